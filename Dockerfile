@@ -5,9 +5,13 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY schemas schemas
 COPY services services
+COPY scripts/dist scripts/dist
+COPY scripts/oci scripts/oci
+COPY LICENSE ./
 ARG VERSION=
 RUN go build -trimpath -o /rootfs/sandwatch \
       -ldflags "-s -w -X github.com/sandwatch/sandwatch/services/internal/cli.version=$VERSION" ./services/cmd/sandwatch \
+ && go run -trimpath ./scripts/dist -licences -out /rootfs \
  && mkdir -m 1777 /rootfs/tmp /rootfs/data \
  && mkdir -p /rootfs/etc/ssl/certs && cp /etc/ssl/certs/ca-certificates.crt /rootfs/etc/ssl/certs
 

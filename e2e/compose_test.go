@@ -66,6 +66,13 @@ func TestCompose(t *testing.T) {
 		demo.Stop()
 	})
 
+	t.Run("the image carries its licences", func(t *testing.T) {
+		container := docker.Run("docker", "create", "sandwatch:local")
+		defer docker.Run("docker", "rm", container)
+		assert.Contains(t, docker.Run("docker", "cp", container+":/LICENSE", "-"), "Apache License")
+		assert.Contains(t, docker.Run("docker", "cp", container+":/NOTICES", "-"), "==== github.com/nats-io/nats.go@")
+	})
+
 	hostKubeconfig := env.Kubeconfig(env.ReadOnly(), provisionerGrant(env))
 	edited := func(change func(*clientcmdapi.Cluster, *clientcmdapi.AuthInfo)) string {
 		config, err := clientcmd.LoadFromFile(hostKubeconfig)

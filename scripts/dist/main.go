@@ -28,9 +28,15 @@ func main() {
 	log.SetFlags(0)
 	version := flag.String("version", "", "the release's version")
 	out := flag.String("out", "dist", "the directory to write to")
+	onlyLicences := flag.Bool("licences", false, "write only the licences of a binary for this platform")
 	flag.Parse()
-	r := &release{version: strings.TrimPrefix(*version, "v"), out: *out}
-	if err := r.build(flag.Args()); err != nil {
+	var err error
+	if *onlyLicences {
+		err = writeLicences(*out)
+	} else {
+		err = (&release{version: strings.TrimPrefix(*version, "v"), out: *out}).build(flag.Args())
+	}
+	if err != nil {
 		log.Fatal(err)
 	}
 }
@@ -50,10 +56,6 @@ func (r *release) build(platforms []string) error {
 	if err := r.packageChart(); err != nil {
 		return err
 	}
-	licence, err := os.ReadFile("LICENSE")
-	if err != nil {
-		return err
-	}
 	var images []oci.Image
 	for _, platform := range platforms {
 		system, architecture, ok := strings.Cut(platform, "/")
@@ -64,11 +66,10 @@ func (r *release) build(platforms []string) error {
 		if err != nil {
 			return fmt.Errorf("build for %s: %w", platform, err)
 		}
-		others, err := notices(system, architecture)
+		terms, err := licences(system, architecture)
 		if err != nil {
 			return err
 		}
-		terms := []oci.File{{Name: "LICENSE", Mode: 0o644, Content: licence}, {Name: "NOTICES", Mode: 0o644, Content: others}}
 		extension, archive, err := pack(system, binary, terms)
 		if err != nil {
 			return err

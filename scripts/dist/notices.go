@@ -6,11 +6,38 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/sandwatch/sandwatch/scripts/oci"
 )
 
 var noticeName = regexp.MustCompile(`(?i)^(licen[cs]e|notice|copying)([.-].*)?$`)
+
+// licences are the files that go beside a platform's binary.
+func licences(system, architecture string) ([]oci.File, error) {
+	own, err := os.ReadFile("LICENSE")
+	if err != nil {
+		return nil, err
+	}
+	others, err := notices(system, architecture)
+	return []oci.File{{Name: "LICENSE", Mode: 0o644, Content: own}, {Name: "NOTICES", Mode: 0o644, Content: others}}, err
+}
+
+// writeLicences is for the Dockerfile, which builds the binary itself.
+func writeLicences(dir string) error {
+	files, err := licences(runtime.GOOS, runtime.GOARCH)
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		if err := os.WriteFile(filepath.Join(dir, file.Name), file.Content, file.Mode); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // notices gathers the licences of the modules in a platform's binary, which nearly all ask to travel with it.
 func notices(system, architecture string) ([]byte, error) {

@@ -36,7 +36,7 @@ func pack(system string, binary []byte, terms []oci.File) (extension string, arc
 	return ".tar.gz", buffer.Bytes(), err
 }
 
-// image is the Dockerfile's last stage, with the licences that a published image needs.
+// image is the Dockerfile's last stage.
 func image(architecture string, binary []byte, terms []oci.File) oci.Image {
 	return oci.Image{
 		Architecture: architecture,
