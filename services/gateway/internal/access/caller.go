@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sandwatch/sandwatch/services/internal/auth"
+	"github.com/sandwatch/sandwatch/services/internal/request"
 )
 
 // Caller is whoever makes a request. Every answer about a sandbox passes through its methods.
@@ -38,6 +39,16 @@ func (c *Caller) Tenant() string {
 		return "operator " + c.Subject
 	}
 	return "workspaces " + strings.Join(slices.Sorted(maps.Keys(c.Workspaces)), " ")
+}
+
+// DefaultWorkspace is where a sandbox goes when its request names no workspace:
+// the only one that the caller may create in, or else "default".
+func (c *Caller) DefaultWorkspace() string {
+	usable := slices.DeleteFunc(slices.Collect(maps.Keys(c.Workspaces)), func(workspace string) bool { return !c.MayUse(workspace) })
+	if len(usable) != 1 || c.MayUse(request.Default) {
+		return request.Default
+	}
+	return usable[0]
 }
 
 func (c *Caller) anywhere(may func(workspace string) bool) bool {

@@ -13,7 +13,6 @@ import (
 	api "github.com/sandwatch/sandwatch/schemas/sandwatch/v1/sandwatchv1connect"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/rpcerror"
 	"github.com/sandwatch/sandwatch/services/internal/auth"
-	"github.com/sandwatch/sandwatch/services/internal/request"
 )
 
 // requirement is the least that a method asks of its caller. Which sandboxes they then see is up to Caller.MayView.
@@ -101,8 +100,8 @@ func authError(cause error) error {
 
 // admitCreate answers the same whether or not the workspace, or the name, exists.
 func (i interceptor) admitCreate(c *Caller, create *v1.CreateSandboxRequest) error {
-	if workspace := cmp.Or(create.GetWorkspace(), request.Default); !c.MayUse(workspace) {
-		return rpcerror.Newf(connect.CodePermissionDenied, "%q may not create sandboxes in workspace %.63q; choose one from `sandwatch whoami` with --workspace", c.Subject, workspace)
+	if create.Workspace = cmp.Or(create.GetWorkspace(), c.DefaultWorkspace()); !c.MayUse(create.GetWorkspace()) {
+		return rpcerror.Newf(connect.CodePermissionDenied, "%q may not create sandboxes in workspace %.63q; choose one from `sandwatch whoami` with --workspace", c.Subject, create.GetWorkspace())
 	}
 	return i.quotas.create(c.Subject)
 }
