@@ -108,7 +108,7 @@ func TestAnInterruptedCreateLeavesItsReasonForOthersToRead(t *testing.T) {
 	message := cluster.Condition(&env.Pods()[0], corev1.PodScheduled).Message
 	assert.Contains(t, result.Stderr, "Waiting to be scheduled")
 	assert.Contains(t, result.Stderr, message)
-	assert.Contains(t, env.Output("sandbox", "list"), message)
+	assert.Contains(t, env.Output("sandbox", "list", "-o", "wide"), message)
 	assert.Equal(t, message, env.Get("big").GetScheduling().GetMessage())
 }
 

@@ -107,7 +107,7 @@ func requireWaitingEverywhere(t *testing.T, env *harness.Env, wait *harness.Proc
 	listed := env.List("--blocked", "--cause", cause)
 	require.Equal(t, []string{name}, harness.Names(listed))
 	assert.Equal(t, message, listed[0].GetScheduling().GetMessage())
-	assert.Contains(t, env.Output("sandbox", "list"), message)
+	assert.Contains(t, env.Output("sandbox", "list", "-o", "wide"), message)
 
 	wait.AwaitOutput(message)
 	assert.Contains(t, wait.Result().Stderr, "Waiting to be scheduled")

@@ -62,7 +62,7 @@ func TestControlCharactersInClusterTextNeverReachTheTerminal(t *testing.T) {
 	require.Equal(t, pod.Status.Conditions[0].Message, sandbox.GetScheduling().GetMessage(), "JSON has it word for word, escaped")
 
 	for _, command := range []string{
-		"sandbox list", "sandbox list -o json", "sandbox list -o yaml", "export noisy",
+		"sandbox list", "sandbox list -o wide", "sandbox list -o json", "sandbox list -o yaml", "export noisy",
 		"sandbox get noisy", "sandbox get noisy -o json", "sandbox get noisy -o yaml", "sandbox wait noisy --timeout " + briefWait,
 	} {
 		result := env.Run(strings.Fields(command)...)

@@ -45,14 +45,8 @@ func (a *app) scopeFlags(command *cobra.Command) {
 	flags := command.PersistentFlags()
 	flags.StringVarP(&a.workspace, "workspace", "w", "", "only this workspace")
 	flags.StringVar(&a.cluster, "cluster", "", "only this cluster")
-	flags.StringVar(&a.namespace, "namespace", "", "only this Kubernetes namespace")
+	flags.StringVarP(&a.namespace, "namespace", "n", "", "only this Kubernetes namespace")
 	_ = command.RegisterFlagCompletionFunc("workspace", a.completeFrom((*v1.Sandbox).GetWorkspace))
-}
-
-func (a *app) outputFlag(command *cobra.Command) {
-	command.PersistentFlags().VarP(&a.output, "output", "o", "table, json or yaml")
-	_ = command.RegisterFlagCompletionFunc("output",
-		cobra.FixedCompletions([]string{"table", "json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // client returns a client of the chosen gateway. Return its errors as they are: Main words them.

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,15 +26,10 @@ type deleteFlags struct {
 func (a *app) deleteCommand() *cobra.Command {
 	d := deleteFlags{timeout: duration.Value(deletionLimit)}
 	command := &cobra.Command{
-		Use:     "delete NAME...",
-		Aliases: []string{"rm"},
-		Short:   "Delete sandboxes that Sandwatch created",
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 || slices.Contains(args, "") {
-				return Usagef("give the name of each sandbox to delete")
-			}
-			return nil
-		},
+		Use:               "delete NAME...",
+		Aliases:           []string{"rm"},
+		Short:             "Delete sandboxes that Sandwatch created",
+		Args:              someNames("give the name of each sandbox to delete"),
 		ValidArgsFunction: a.completeFrom((*v1.Sandbox).GetName),
 		RunE: func(command *cobra.Command, names []string) error {
 			if d.timeout == 0 {
@@ -59,11 +53,7 @@ func (a *app) delete(ctx context.Context, d deleteFlags, names []string) error {
 		responses []*v1.DeleteSandboxResponse
 		failure   error
 	)
-	// The last failure is the command's own error; each earlier one gets a line of its own.
-	fail := func(err error) {
-		a.report(ctx, failure)
-		failure = err
-	}
+	fail := a.goOnPast(ctx, &failure)
 	for _, name := range names {
 		response, err := gateway.Delete(ctx, &v1.DeleteSandboxRequest{Name: name, Workspace: a.workspace, Cluster: a.cluster, Namespace: a.namespace})
 		if err != nil {
@@ -101,8 +91,11 @@ func (a *app) confirmDeletion(ctx context.Context, gateway *client.Client, d del
 		}
 		state = "is deleted"
 	}
-	if a.output != display.Table {
+	switch {
+	case a.output != display.Table:
 		return nil
+	case a.layout == namesOnly:
+		return a.stdout.Print(display.Clean(name))
 	}
 	return a.stdout.Print(display.Clean(name + " " + state))
 }

@@ -53,6 +53,15 @@ func (a *app) report(ctx context.Context, err error) int {
 	return code
 }
 
+// goOnPast returns a function that takes a failure without ending the command.
+// The last is kept as the command's own error, and each earlier one gets a line of its own.
+func (a *app) goOnPast(ctx context.Context, last *error) func(error) {
+	return func(err error) {
+		a.report(ctx, *last)
+		*last = err
+	}
+}
+
 // describe words an error for a person: a failed call names its cause and the fix, not its status code.
 func (a *app) describe(err error) string {
 	call, ok := errors.AsType[*connect.Error](err)

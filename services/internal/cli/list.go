@@ -15,8 +15,9 @@ const noSandboxes = "No sandboxes found."
 
 func (a *app) listCommand() *cobra.Command {
 	var (
-		allWorkspaces, blocked, deleted, watch bool
-		cause, selector                        string
+		allWorkspaces, deleted, watch bool
+		mainCause, selector           string
+		state                         stateFlags
 	)
 	command := &cobra.Command{
 		Use:     "list",
@@ -25,7 +26,8 @@ func (a *app) listCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: a.withGateway(func(ctx context.Context, gateway *client.Client, _ []string) error {
 			filter := a.filter()
-			filter.Blocked, filter.Cause, filter.Selector, filter.IncludeDeleted = blocked, cause, selector, deleted
+			filter.Blocked, filter.Cause, filter.Verdict = state.blocked, state.cause, v1.Verdict(state.verdict)
+			filter.MainCause, filter.Selector, filter.IncludeDeleted = mainCause, selector, deleted
 			if allWorkspaces {
 				filter.Workspace = ""
 			}
@@ -42,8 +44,8 @@ func (a *app) listCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.BoolVarP(&allWorkspaces, "all-workspaces", "A", false, "every workspace, even if a default is set")
-	flags.BoolVar(&blocked, "blocked", false, "only sandboxes with a blocker")
-	flags.StringVar(&cause, "cause", "", "only sandboxes blocked by this cause `code`, such as insufficient_memory")
+	state.add(command)
+	causeFlag(command, &mainCause, "main-cause", "only sandboxes that the summary counts under this cause `code`")
 	flags.StringVarP(&selector, "selector", "l", "", "only sandboxes whose labels match, such as team=a")
 	flags.BoolVar(&deleted, "deleted", false, "deleted sandboxes too")
 	flags.BoolVar(&watch, "watch", false, "keep showing changes")
@@ -58,6 +60,17 @@ func (a *app) printSandboxes(sandboxes []*v1.Sandbox, now time.Time) error {
 		a.stderr.Note(display.Plain, noSandboxes)
 		return nil
 	default:
-		return a.stdout.Print(a.stdout.List(sandboxes, now)...)
+		return a.stdout.Print(a.table(sandboxes, now)...)
 	}
+}
+
+// table draws sandboxes in the chosen layout.
+func (a *app) table(sandboxes []*v1.Sandbox, now time.Time) []string {
+	switch a.layout {
+	case wide:
+		return a.stdout.WideList(sandboxes, now)
+	case namesOnly:
+		return display.Names(sandboxes)
+	}
+	return a.stdout.List(sandboxes, now)
 }

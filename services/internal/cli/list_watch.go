@@ -44,7 +44,7 @@ func (a *app) redrawList(ctx context.Context, results <-chan wait.WatchResult) e
 		if len(view) == 0 {
 			return append(lines, noSandboxes)
 		}
-		return append(lines, a.stdout.List(view.Sorted(), time.Now())...)
+		return append(lines, a.table(view.Sorted(), time.Now())...)
 	}
 	defer func() { region.Close(table()) }()
 	frames := time.NewTicker(listFrameInterval)
@@ -111,7 +111,7 @@ func (a *app) printChanges(shown map[client.Key]listedRow, update client.Update)
 		}
 	}
 	for _, sandbox := range update.Sandboxes {
-		key, line := client.KeyOf(sandbox), display.Change(sandbox)
+		key, line := client.KeyOf(sandbox), a.changeLine(sandbox)
 		var err error
 		if a.output != display.Table {
 			err = a.stdout.EncodeNext(a.output, sandbox)
@@ -130,9 +130,9 @@ func (a *app) printChanges(shown map[client.Key]listedRow, update client.Update)
 		if was.claimed && slices.ContainsFunc(slices.Collect(maps.Values(shown)), func(other listedRow) bool { return other.name == was.name }) {
 			continue
 		}
-		// JSON and YAML hold only sandboxes.
+		// What a program reads holds only sandboxes.
 		screen := a.stdout
-		if a.output != display.Table {
+		if a.output != display.Table || a.layout == namesOnly {
 			screen = a.stderr
 		}
 		if err := screen.Print(display.Clean(was.name) + "  no longer listed"); err != nil {
@@ -140,6 +140,16 @@ func (a *app) printChanges(shown map[client.Key]listedRow, update client.Update)
 		}
 	}
 	return nil
+}
+
+func (a *app) changeLine(sandbox *v1.Sandbox) string {
+	switch a.layout {
+	case wide:
+		return display.WideChange(sandbox)
+	case namesOnly:
+		return display.Clean(history.ShownName(sandbox))
+	}
+	return display.Change(sandbox)
 }
 
 func watchNotes(update client.Update) []string {

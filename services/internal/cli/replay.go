@@ -19,17 +19,21 @@ func (a *app) replayCommand() *cobra.Command {
 		file  string
 		until timeflag.TimeOrPosition
 		live  bool
+		state stateFlags
 	)
 	command := &cobra.Command{
 		Use:   "replay [NAME]",
 		Short: "Show each fact beside the change that it made, or every sandbox as it was",
 		Long: "With a name, show each fact beside the change that it made, and then the status.\n" +
 			"With none, list every sandbox. It changes nothing.",
-		Example: "  sandwatch replay canary --until 03:00\n  sandwatch replay --until '2h ago'\n" +
+		Example: "  sandwatch replay canary --until 03:00\n  sandwatch replay --until '2h ago' --blocked\n" +
 			"  sandwatch replay canary --file canary.jsonl.gz",
 		Args:              atMostOneName,
 		ValidArgsFunction: a.completeName,
 		RunE: func(command *cobra.Command, args []string) error {
+			if err := state.checkCause(); err != nil {
+				return err
+			}
 			request := &v1.ReplayRequest{Scope: a.scope(args), Until: until.Moment}
 			replay, now, err := a.replay(command.Context(), file, request)
 			if err != nil {
@@ -38,13 +42,20 @@ func (a *app) replayCommand() *cobra.Command {
 			if live {
 				replay.Sandboxes = slices.DeleteFunc(replay.Sandboxes, func(s *v1.Sandbox) bool { return s.GetPhase() == v1.Phase_PHASE_DELETED })
 			}
-			return a.printReplay(request, replay, replayedAt(replay, until.Moment, now))
+			at := replayedAt(replay, until.Moment, now)
+			if state.any() && len(args) > 0 {
+				a.stderr.Note(display.Faint, "note: --blocked, --cause and --verdict narrow only a replay with no name")
+			} else if state.any() {
+				replay.Sandboxes = slices.DeleteFunc(replay.Sandboxes, func(s *v1.Sandbox) bool { return !state.matches(s) })
+			}
+			return a.printReplay(request, replay, at)
 		},
 	}
 	a.clientFlags(command)
 	command.Flags().StringVar(&file, "file", "", "read this `export`, or - for standard input, and ask no gateway")
 	command.Flags().Var(&until, "until", `stop at this time or log position, such as 03:00, "2h ago" or 412`)
 	command.Flags().BoolVar(&live, "live", false, "leave out the sandboxes that were deleted by then")
+	state.add(command)
 	return command
 }
 
@@ -101,7 +112,7 @@ func (a *app) printReplay(request *v1.ReplayRequest, replay *v1.ReplayResponse, 
 		return fmt.Errorf("nothing was known of sandbox %q by then; `sandwatch sandbox events %s` shows when it began", name, name)
 	}
 	asOf := "As of " + display.Timestamp(at) + ":"
-	if drawn := a.output == display.Table && len(sandboxes) > 0; !drawn || name == "" {
+	if drawn := a.output == display.Table && a.layout != namesOnly && len(sandboxes) > 0; !drawn || name == "" {
 		defer a.stderr.Caveats(replay.GetStale(), replay.GetRecording())
 		if drawn {
 			a.stderr.Note(display.Faint, asOf)
@@ -109,8 +120,5 @@ func (a *app) printReplay(request *v1.ReplayRequest, replay *v1.ReplayResponse, 
 		return a.printSandboxes(sandboxes, at)
 	}
 	lines := append(a.stdout.Effects(replay.GetEffects()), "", a.stdout.Paint(display.Faint, asOf))
-	for _, sandbox := range sandboxes {
-		lines = append(append(lines, a.stdout.Sandbox(sandbox, at)...), "")
-	}
-	return a.stdout.Print(lines[:len(lines)-1]...)
+	return a.stdout.Print(append(lines, a.stdout.Sandboxes(sandboxes, at)...)...)
 }

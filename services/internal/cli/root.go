@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
@@ -26,7 +27,7 @@ type app struct {
 	streams        Streams
 	stdout, stderr *display.Screen
 	connection
-	output display.Format
+	outputChoice
 }
 
 // Main runs one command line, without the program's name, and returns the exit code.
@@ -36,10 +37,10 @@ func Main(ctx context.Context, args []string, streams Streams, extra ...*cobra.C
 		streams.Env = os.Environ()
 	}
 	a := &app{
-		streams: streams,
-		stdout:  display.NewScreen(streams.Out, streams.Env),
-		stderr:  display.NewScreen(streams.Err, streams.Env),
-		output:  display.Table,
+		streams:      streams,
+		stdout:       display.NewScreen(streams.Out, streams.Env),
+		stderr:       display.NewScreen(streams.Err, streams.Env),
+		outputChoice: outputChoice{output: display.Table},
 	}
 	root := a.rootCommand()
 	root.AddCommand(extra...)
@@ -73,10 +74,15 @@ func (a *app) rootCommand() *cobra.Command {
 		Short: "Tell why a Kubernetes sandbox is not starting",
 		Long: "Sandwatch tells what a sandbox waits for, whether waiting will help, and what to change.\n\n" +
 			"Every flag can also be set in the environment: --ca-file is SANDWATCH_CA_FILE.",
-		Version:           Version(),
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		PersistentPreRunE: func(command *cobra.Command, _ []string) error { return a.readEnvironment(command) },
+		Version:       Version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			if err := a.readEnvironment(command); err != nil {
+				return err
+			}
+			return a.checkOutput(command)
+		},
 	}
 	root.SetVersionTemplate("sandwatch {{.Version}}\n")
 	root.AddCommand(
@@ -151,6 +157,16 @@ func oneName(_ *cobra.Command, args []string) error {
 		return Usagef("give the name of one sandbox")
 	}
 	return nil
+}
+
+// someNames is the argument rule of a command that takes one name or more.
+func someNames(hint string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 || slices.Contains(args, "") {
+			return Usagef("%s", hint)
+		}
+		return nil
+	}
 }
 
 func atMostOneName(_ *cobra.Command, args []string) error {

@@ -23,6 +23,9 @@ func (a *app) summaryCommand() *cobra.Command {
 		Short: "Count sandboxes, and group the stuck ones by cause",
 		Args:  cobra.NoArgs,
 		RunE: a.withGateway(func(ctx context.Context, gateway *client.Client, _ []string) error {
+			if err := since.CheckPast(time.Now()); err != nil {
+				return Usagef("--since: %w", err)
+			}
 			request := &v1.GetSummaryRequest{Filter: a.filter(), Since: since.GetTime()}
 			if request.Filter.Selector = selector; allWorkspaces {
 				request.Filter.Workspace = ""

@@ -55,6 +55,8 @@ func (a *app) finishWait(name string, sandbox *v1.Sandbox, outcome *wait.Outcome
 		return exitf(outcome.Code, "%s %s; %s", name, outcome.Reason, next)
 	case outcome.Code != exitcode.OK:
 		return exitf(outcome.Code, "%s %s", name, outcome.Reason)
+	case a.layout == namesOnly:
+		return a.stdout.Print(display.Clean(name))
 	case a.output == display.Table:
 		return a.stdout.Print(display.Clean(name + " " + outcome.Reason))
 	default:

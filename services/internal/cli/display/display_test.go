@@ -50,7 +50,7 @@ func terminal(width, height int) (*Screen, *bytes.Buffer) {
 	return &Screen{out: out, live: true, color: true, size: func() (int, int) { return width, height }}, out
 }
 
-func TestAPipeGetsOneLineAChange(t *testing.T) {
+func TestAPipeGetsAShortLineAChangeWithItsTextBeneath(t *testing.T) {
 	var out bytes.Buffer
 	progress := NewProgress(NewScreen(&out, nil))
 	ready := stepped("dddd")
@@ -60,8 +60,10 @@ func TestAPipeGetsOneLineAChange(t *testing.T) {
 	}
 	progress.Finish(ready, epoch)
 	assert.Equal(t, `✓ Sandbox requested (1s)
-… Waiting to be scheduled (0s) · waiting · openshell gives up in about 5m: supervisor pod big-supervisor: `+
-		unscheduled().GetBlockers()[0].GetMessage()+` The nodes that it may use are full. → Wait, or ask for less.
+… Waiting to be scheduled (0s) · waiting · openshell gives up in about 5m
+    supervisor pod big-supervisor: `+unscheduled().GetBlockers()[0].GetMessage()+`
+    The nodes that it may use are full.
+    → Wait, or ask for less.
 ✓ Sandbox allocated (1s)
 … Pulling the image (2s)
 ✓ Image pulled (1s)

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// Format is the value of --output.
+// Format is how results are written.
 type Format string
 
 const (
@@ -23,18 +23,6 @@ const (
 	JSON  Format = "json"
 	YAML  Format = "yaml"
 )
-
-func (f *Format) String() string { return string(*f) }
-
-func (f *Format) Type() string { return "format" }
-
-func (f *Format) Set(value string) error {
-	if !slices.Contains([]Format{Table, JSON, YAML}, Format(value)) {
-		return errors.New("use table, json or yaml")
-	}
-	*f = Format(value)
-	return nil
-}
 
 // Encode writes one message as JSON or YAML.
 func (s *Screen) Encode(format Format, message proto.Message) error {

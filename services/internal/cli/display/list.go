@@ -2,7 +2,6 @@ package display
 
 import (
 	"cmp"
-	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
-	"github.com/sandwatch/sandwatch/services/internal/fold"
 	"github.com/sandwatch/sandwatch/services/internal/history"
 	"github.com/sandwatch/sandwatch/services/internal/text/duration"
 )
@@ -26,7 +24,7 @@ func (s *Screen) List(sandboxes []*v1.Sandbox, now time.Time) []string {
 
 // ListInOrder is List for sandboxes that are sorted already. It keeps only their rows.
 func (s *Screen) ListInOrder(sandboxes iter.Seq[*v1.Sandbox], now time.Time) []string {
-	rows := [][]Cell{{{"CLUSTER", Bold}, {"WORKSPACE", Bold}, {"NAME", Bold}, {"PLATFORM", Bold}, {"STATUS", Bold}, {"AGE", Bold}, {"REASON", Bold}}}
+	rows := [][]Cell{headings("CLUSTER", "WORKSPACE", "NAME", "PLATFORM", "STATUS", "AGE", "REASON")}
 	var reasons []string
 	for sandbox := range sandboxes {
 		row := listRow(sandbox, now)
@@ -66,9 +64,84 @@ func (s *Screen) ListInOrder(sandboxes iter.Seq[*v1.Sandbox], now time.Time) []s
 	return lines
 }
 
+// WideList is List with each sandbox's nodes and Kubernetes' own message. A terminal gets the reason and the message whole, beneath.
+func (s *Screen) WideList(sandboxes []*v1.Sandbox, now time.Time) []string {
+	rows := [][]Cell{headings("CLUSTER", "WORKSPACE", "NAME", "PLATFORM", "STATUS", "AGE", "NODE", "REASON", "MESSAGE")}
+	for _, sandbox := range history.SortByShownName(sandboxes) {
+		row := listRow(sandbox, now)
+		row = slices.Insert(row, len(row)-1, Cell{Text: nodesOf(sandbox)})
+		rows = append(rows, append(row, Cell{Text: mainMessage(sandbox)}))
+	}
+	if s.Width() == 0 {
+		return s.align(rows)
+	}
+	beneath := make([][]string, len(rows))
+	for i, row := range rows {
+		reason, message := row[len(row)-2], row[len(row)-1]
+		if rows[i] = row[:len(row)-2]; i > 0 {
+			beneath[i] = append(s.paragraphIfAny(Plain, "  ", reason.Text), s.paragraphIfAny(Faint, "  ", message.Text)...)
+		}
+	}
+	var lines []string
+	for i, line := range s.align(rows) {
+		lines = append(append(lines, line), beneath[i]...)
+	}
+	return lines
+}
+
+// Sandboxes draws each in full, with an empty line between them.
+func (s *Screen) Sandboxes(sandboxes []*v1.Sandbox, now time.Time) []string {
+	var lines []string
+	for i, sandbox := range sandboxes {
+		if i > 0 {
+			lines = append(lines, "")
+		}
+		lines = append(lines, s.Sandbox(sandbox, now)...)
+	}
+	return lines
+}
+
+// Names is one line a sandbox, with only the name that other commands take.
+func Names(sandboxes []*v1.Sandbox) []string {
+	var lines []string
+	for _, sandbox := range history.SortByShownName(sandboxes) {
+		lines = append(lines, Clean(history.ShownName(sandbox)))
+	}
+	return lines
+}
+
 // Change is one line on a sandbox that has changed, for a watch that cannot redraw.
 func Change(sandbox *v1.Sandbox) string {
-	return Clean(joinNonEmpty("  ", sandbox.GetWorkspace()+"/"+history.ShownName(sandbox), State(sandbox).Text, Reason(sandbox)))
+	return Clean(joinNonEmpty("  ", sandbox.GetWorkspace()+"/"+history.ShownName(sandbox), State(sandbox).Text, PlainReason(sandbox)))
+}
+
+// WideChange is Change with the sandbox's nodes and Kubernetes' own message.
+func WideChange(sandbox *v1.Sandbox) string {
+	return Clean(joinNonEmpty("  ", Change(sandbox), "node "+nodesOf(sandbox), mainMessage(sandbox)))
+}
+
+func headings(titles ...string) []Cell {
+	row := make([]Cell, len(titles))
+	for i, title := range titles {
+		row[i] = Cell{title, Bold}
+	}
+	return row
+}
+
+// noNode is kubectl's word. It stands beside the other pods' nodes, so that a placed supervisor does not hide a waiting workload.
+const noNode = "<none>"
+
+// nodesOf names the nodes of a sandbox's pods: of those that exist, unless none does.
+func nodesOf(sandbox *v1.Sandbox) string {
+	anyExists := slices.ContainsFunc(sandbox.GetPods(), func(pod *v1.Pod) bool { return !pod.GetDeleted() })
+	var nodes []string
+	for _, pod := range sandbox.GetPods() {
+		if pod.GetDeleted() != anyExists {
+			nodes = append(nodes, cmp.Or(pod.GetNode(), noNode))
+		}
+	}
+	slices.Sort(nodes)
+	return cmp.Or(strings.Join(slices.Compact(nodes), ","), noNode)
 }
 
 func listRow(sandbox *v1.Sandbox, now time.Time) []Cell {
@@ -84,55 +157,6 @@ func listRow(sandbox *v1.Sandbox, now time.Time) []Cell {
 		{Text: sandbox.GetPlatform()},
 		state,
 		{Text: since(ageStart(sandbox), nil, now)},
-		{Text: Reason(sandbox)},
+		{Text: PlainReason(sandbox)},
 	}
-}
-
-// Reason is one clean line on why a sandbox is as it is: its worst blocker, or else what it is doing.
-func Reason(sandbox *v1.Sandbox) string {
-	reason, blockers := cmp.Or(sandbox.GetActivity(), sandbox.GetDetail(), activity(sandbox)), sandbox.GetBlockers()
-	if len(blockers) > 0 && fold.Blocks(blockers[0]) {
-		reason = blockerSummary(sandbox, blockers[0])
-	} else if len(blockers) > 0 {
-		reason = joinNonEmpty(" · ", reason, noteMark+blockerLine(blockers[0]))
-	}
-	if len(blockers) > 1 {
-		reason += fmt.Sprintf(" (+%d more)", len(blockers)-1)
-	}
-	neverReady := when(sandbox.GetNeverReady() && (len(blockers) > 0 || reason == ""), "never ready")
-	var restarts int32
-	for _, pod := range sandbox.GetPods() {
-		if !pod.GetDeleted() {
-			restarts += pod.GetRestarts()
-		}
-	}
-	return Clean(joinNonEmpty(" · ", neverReady, interruptionSummary(sandbox), restartCount(restarts), reason, surround("in warm pool ", sandbox.GetWarmPool(), "")))
-}
-
-// blockerSummary puts the title first where it names the container: "back-off 40s restarting" alone says little.
-func blockerSummary(sandbox *v1.Sandbox, blocker *v1.Blocker) string {
-	title := blockerTitle(sandbox, blocker)
-	if place := placeInLine(blocker); place != "" {
-		return joinNonEmpty(" · ", title, place)
-	}
-	if blocker.GetQueue() != nil {
-		return Clean(blocker.GetExplanation())
-	}
-	if !namesContainer(title, blocker) {
-		return blockerLine(blocker)
-	}
-	return joinNonEmpty(": ", blockerPod(blocker), strings.ToLower(title[:1])+title[1:], blocker.GetMessage())
-}
-
-// activity falls back on the step's title, for a status that an earlier release wrote.
-func activity(sandbox *v1.Sandbox) string {
-	if sandbox.GetActivity() != "" {
-		return sandbox.GetActivity()
-	}
-	for _, step := range sandbox.GetSteps() {
-		if step.GetState() == v1.StepState_STEP_STATE_ACTIVE && sandbox.GetPhase() == v1.Phase_PHASE_PROVISIONING {
-			return stepTitle(sandbox, step)
-		}
-	}
-	return ""
 }

@@ -15,7 +15,7 @@ const FrameInterval = 100 * time.Millisecond
 var spinner = strings.Split("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏", "")
 
 // Progress follows one sandbox's steps. A terminal gets the open steps redrawn in place;
-// anything else gets one line a change. A finished step is written once, even if it later regresses.
+// anything else gets a heading for each change, with its text beneath. A finished step is written once, even if it later regresses.
 type Progress struct {
 	screen *Screen
 	region *Region // unused unless the screen is live
@@ -107,7 +107,7 @@ func (p *Progress) open(sandbox *v1.Sandbox, mark string, now time.Time) []strin
 	return append(lines, p.screen.paragraphIfAny(Plain, indent, sandbox.GetDetail())...)
 }
 
-// changes returns one line for each thing that was not so at the last call. Passing time is no change.
+// changes returns the lines of each thing that was not so at the last call. Passing time is no change.
 func (p *Progress) changes(sandbox *v1.Sandbox, notice string, now time.Time) []string {
 	var lines []string
 	current := map[string]bool{}
@@ -136,12 +136,14 @@ func (p *Progress) changes(sandbox *v1.Sandbox, notice string, now time.Time) []
 		blockers := blockersOf(sandbox, step.GetId())
 		title := stepTitle(sandbox, step)
 		if activity := Clean(activityIn(sandbox, step)); len(blockers) == 0 {
-			printOnce(title+activity, joinNonEmpty(": ", flatten(p.screen.heading(sandbox, step, nil, staticMark, now)), activity))
+			printOnce(title+activity, append(p.screen.heading(sandbox, step, nil, staticMark, now), p.screen.paragraphIfAny(Plain, indent, activity)...)...)
 		}
 		for _, blocker := range blockers {
-			text := flatten(slices.Concat(p.screen.blockerMessage("", blocker), p.screen.advice("", blocker)))
-			heading := flatten(p.screen.heading(sandbox, step, []*v1.Blocker{blocker}, staticMark, now))
-			printOnce(title+blocker.GetVerdict().String()+text, heading+": "+text)
+			text := slices.Concat(p.screen.blockerMessage(indent, blocker), p.screen.advice(indent, blocker))
+			key := title + blocker.GetVerdict().String() + flatten(text)
+			// A move in a queue gets the heading alone.
+			printOnce("heading "+key+placeInLine(blocker), p.screen.heading(sandbox, step, []*v1.Blocker{blocker}, staticMark, now)...)
+			printOnce(key, text...)
 			if output := p.screen.blockerOutput(indent, blocker); len(output) > 0 {
 				printOnce(flatten(output), output...)
 			}
@@ -149,11 +151,12 @@ func (p *Progress) changes(sandbox *v1.Sandbox, notice string, now time.Time) []
 	}
 	for _, step := range sandbox.GetSteps() {
 		for _, note := range notesOf(sandbox, step.GetId()) {
-			printIf(true, indent, flatten(p.screen.Blocker("", note)))
+			text := p.screen.Blocker(indent, note)
+			printOnce(flatten(text), text...)
 		}
 	}
-	withoutStep := flatten(p.screen.blockersWithoutStep(sandbox))
-	printIf(withoutStep != "", "", withoutStep)
+	withoutStep := p.screen.blockersWithoutStep(sandbox)
+	printOnce(flatten(withoutStep), withoutStep...)
 	printIf(sandbox.GetDetail() != "", indent, sandbox.GetDetail())
 	p.printed = current
 	return lines

@@ -41,6 +41,14 @@ func (t *Time) Set(text string) error {
 	return err
 }
 
+// CheckPast refuses a time that has not come yet.
+func (t *Time) CheckPast(now time.Time) error {
+	if at := t.GetTime(); at != nil && at.AsTime().After(now) {
+		return fmt.Errorf("%q is %s in the future; give a time that has passed, or a length such as 24h", t.text, duration.Format(at.AsTime().Sub(now)))
+	}
+	return nil
+}
+
 var errSyntax = errors.New(`give a time, such as 2026-03-01T03:00:00Z, "2026-03-01 03:00", 03:00 or "2h ago", or a log position`)
 
 // parse reads a time with no zone in now's, and one with no date as the last time that the clock showed it.

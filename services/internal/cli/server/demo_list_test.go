@@ -1,0 +1,49 @@
+package server_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestListAndGetHaveKubectlsHabits(t *testing.T) {
+	_, gateway := startDemo(t)
+	ask := func(line string) outcome { return askDemo(t, gateway, "", strings.Fields(line)...) }
+	names := func(line string) []string {
+		got := ask(line + " -o name")
+		require.Zero(t, got.code, got.stderr)
+		return strings.Fields(got.stdout)
+	}
+
+	t.Run("a list explains, and a wide one adds Kubernetes' words and the node", func(t *testing.T) {
+		usual, wide := ask("sandbox list").stdout, ask("sandbox list -o wide").stdout
+		assert.Regexp(t, `too-big .* It asks for 900Gi of memory`, usual)
+		assert.Regexp(t, `large .* A node is being added`, usual)
+		assert.Regexp(t, `canary .* supervisor pod \S+: It asks for 50m`, usual)
+		assert.NotContains(t, usual, "nodes are available")
+		assert.Regexp(t, `too-big .* <none>,\S+ +It asks for 900Gi of memory.* 0/27 nodes are available`, wide)
+		node := statusesIn(t, ask("sandbox get healthy typo -o json"))[0]["pods"].([]any)[0].(map[string]any)["node"].(string)
+		assert.Regexp(t, `healthy .* `+node, wide)
+	})
+	t.Run("filters choose the same in a list and a replay", func(t *testing.T) {
+		assert.Equal(t, []string{"no-gpu"}, names("sandbox list --main-cause insufficient_gpu"))
+		assert.Equal(t, []string{"crashing"}, names("sandbox list -n research --verdict needs-action"))
+		for _, filter := range []string{"--blocked", "--cause untolerated_taint", "--verdict VERDICT_WAITING", "--blocked --verdict needs_action"} {
+			listed := names("sandbox list " + filter)
+			assert.NotEmpty(t, listed, filter)
+			assert.NotContains(t, listed, "healthy", filter)
+			assert.Equal(t, listed, names("replay "+filter), filter)
+		}
+	})
+	t.Run("get takes several names, and goes on past one that is missing", func(t *testing.T) {
+		got := ask("sandbox describe typo absent too-big")
+		assert.Equal(t, 1, got.code)
+		assert.Regexp(t, `(?s)^typo · .*\n\ntoo-big · `, got.stdout)
+		assert.Contains(t, got.stderr, `"absent"`)
+		assert.True(t, strings.HasPrefix(ask("sandbox get typo -o json").stdout, "{"))
+		assert.True(t, strings.HasPrefix(ask("sandbox get typo absent -o json").stdout, "["), "the shape follows what was asked")
+		assert.Equal(t, []string{"healthy"}, names("sandbox wait healthy"))
+	})
+}
