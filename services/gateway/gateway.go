@@ -18,12 +18,13 @@ import (
 	"github.com/sandwatch/sandwatch/services/gateway/internal/cache"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/pipeline"
 	"github.com/sandwatch/sandwatch/services/internal/bus"
+	"github.com/sandwatch/sandwatch/services/internal/freshness"
 	"github.com/sandwatch/sandwatch/services/internal/service"
 )
 
 const (
 	// DefaultStaleAfter is how old the newest heartbeat may be before answers say that they are stale.
-	DefaultStaleAfter = 30 * time.Second
+	DefaultStaleAfter = freshness.DefaultStaleAfter
 
 	// GCPercent suits a process that runs only a gateway. Its heap is mostly encoded statuses, which cost
 	// a collection nothing to scan, so it need not be left to double.

@@ -8,27 +8,16 @@ import (
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 	"github.com/sandwatch/sandwatch/services/internal/history"
 	"github.com/sandwatch/sandwatch/services/internal/observe"
+	"github.com/sandwatch/sandwatch/services/internal/redact"
 )
 
 // Redact removes from a status, in place, what the caller may not see.
 // The verdict and Kubernetes' own message are the same for everyone.
 func (c *Caller) Redact(status *v1.Sandbox) {
-	for _, blocker := range status.GetBlockers() {
-		if !c.Operator {
-			blocker.Fit = nil
-			if blocker.GetOutputRestricted() {
-				blocker.Output = ""
-			}
-		}
-		for _, advice := range blocker.GetAdvice() {
-			if !c.Operator {
-				advice.Taints, advice.Pool = nil, ""
-				if advice.GetGeneralText() != "" {
-					advice.Text = advice.GetGeneralText()
-				}
-			}
-			advice.GeneralText = ""
-		}
+	if c.Operator {
+		redact.ForOperator(status)
+	} else {
+		redact.ForViewer(status)
 	}
 }
 

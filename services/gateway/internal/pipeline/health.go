@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -40,11 +39,9 @@ func (m *Monitor) GetPipeline(ctx context.Context, _ *connect.Request[v1.GetPipe
 
 // gapWarnings names the namespaces that are behind by themselves, as far as they concern the caller.
 func (m *Monitor) gapWarnings(caller *access.Caller) (warnings []string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, scope := range m.fresh {
+	for _, scope := range m.Scopes() {
 		for _, gap := range scope.Gaps {
-			if gap.Namespace == "" || !gap.hides(caller.MayView) || len(warnings) == maxGapWarnings {
+			if gap.Namespace == "" || !gap.Hides(caller.MayView) || len(warnings) == maxGapWarnings {
 				continue
 			}
 			where := "namespace " + gap.Namespace
@@ -90,29 +87,20 @@ func (m *Monitor) probe(ctx context.Context) (nats, projector *v1.Part) {
 
 // informerHealth describes each informer and its cluster, and marks NATS or the projector as unhealthy if the heartbeats show that.
 func (m *Monitor) informerHealth(nats, projector *v1.Part) (parts []*v1.Part, recording bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.rolledBack && nats.GetHealthy() {
+	informers, rolledBack := m.Informers()
+	if rolledBack && nats.GetHealthy() {
 		nats.Healthy, nats.Detail = false, store.ErrRolledBack.Error()+"; answers are stale until the store is rebuilt and compared with the cluster"
 	}
-	for _, name := range slices.Sorted(maps.Keys(m.scopes)) {
-		s := m.scopes[name]
-		state := m.state(s)
-		if !m.recent(s.sent) && m.fresh.replaced(state) {
-			continue
-		}
-		reported := s.sent
-		if m.latest(s.healthy) {
-			reported = s.healthy
-		}
-		informer := &v1.Part{Name: "informer", Cluster: state.Cluster, Healthy: m.recent(reported), LastSeenAt: reported.GetSentAt(), Warnings: reported.GetWarnings()}
+	for _, state := range informers {
+		reported := state.Reported
+		informer := &v1.Part{Name: "informer", Cluster: state.Cluster, Healthy: state.Alive, LastSeenAt: reported.GetSentAt(), Warnings: reported.GetWarnings()}
 		parts = append(parts, informer)
 		switch {
 		case !informer.GetHealthy() && !nats.GetHealthy():
 			informer.Detail = "not known while NATS is unreachable"
 			continue
 		case !informer.GetHealthy():
-			informer.Detail = fmt.Sprintf("no heartbeat for %s", age(reported).Round(time.Second))
+			informer.Detail = fmt.Sprintf("no heartbeat for %s", time.Since(reported.GetSentAt().AsTime()).Round(time.Second))
 			continue
 		case state.Recording:
 			informer.Detail, recording = "playing a recording", true
@@ -136,7 +124,7 @@ func (m *Monitor) informerHealth(nats, projector *v1.Part) (parts []*v1.Part, re
 		case reported.ComparedGeneration != nil && reported.GetComparedGeneration() == 0:
 			informer.Healthy, informer.Detail = false, "it is still comparing the store with the cluster"
 		default:
-			projector.Healthy, projector.LastSeenAt = false, s.stored.GetSentAt()
+			projector.Healthy, projector.LastSeenAt = false, state.Stored.GetSentAt()
 			projector.Detail = "informers' heartbeats are not reaching the store; " + projector.GetDetail()
 		}
 	}

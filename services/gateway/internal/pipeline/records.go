@@ -8,6 +8,7 @@ import (
 
 	"github.com/sandwatch/sandwatch/services/internal/bus/store"
 	"github.com/sandwatch/sandwatch/services/internal/fold"
+	"github.com/sandwatch/sandwatch/services/internal/freshness"
 )
 
 const (
@@ -39,7 +40,7 @@ func (r *Records) Observe(item *store.Item) {
 	defer r.mu.Unlock()
 	key := fold.KeyOf(item.Key)
 	for _, workspace := range item.Record.GetWorkspaces() {
-		if !isNamedAfter(key.Namespace, func(name string) bool { return name == workspace }) {
+		if !freshness.IsNamedAfter(key.Namespace, func(name string) bool { return name == workspace }) {
 			r.shared[fold.Key{Cluster: key.Cluster, Namespace: key.Namespace}] = true
 		}
 	}

@@ -1,4 +1,4 @@
-package pipeline
+package freshness
 
 import (
 	"testing"
@@ -9,9 +9,6 @@ import (
 
 	storev1 "github.com/sandwatch/sandwatch/schemas/sandwatch/store/v1"
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
-	"github.com/sandwatch/sandwatch/services/gateway/internal/access"
-	"github.com/sandwatch/sandwatch/services/internal/auth"
-	"github.com/sandwatch/sandwatch/services/internal/bus/store"
 	"github.com/sandwatch/sandwatch/services/internal/fold"
 )
 
@@ -24,8 +21,8 @@ func viewerOf(workspace string) func(string) bool {
 	return func(other string) bool { return other == workspace }
 }
 
-func freshnessAfter(heartbeats ...*storev1.Heartbeat) (fresh Freshness) {
-	NewMonitor(nil, time.Hour, func(f Freshness) { fresh = f }).Stored(heartbeats...)
+func freshnessAfter(heartbeats ...*storev1.Heartbeat) (fresh Scopes) {
+	NewMonitor(nil, time.Hour, nil, func(f Scopes) { fresh = f }).Stored(heartbeats...)
 	return fresh
 }
 
@@ -43,30 +40,6 @@ func TestANamespaceThatIsBehindIsStaleAlone(t *testing.T) {
 	assert.False(t, fresh.ForSandbox(fold.Key{Cluster: "c", Namespace: "quiet"}, pods).Stale)
 	assert.False(t, fresh.ForList(&v1.Filter{}, viewerOf("quiet")).Stale)
 	assert.False(t, fresh.ForList(&v1.Filter{Workspace: "quiet"}, viewerOf("noisy")).Stale)
-}
-
-func TestANamespaceThatIsBehindIsStaleForEachWorkspaceThatItServes(t *testing.T) {
-	var fresh Freshness
-	m, records := NewMonitor(nil, time.Hour, func(f Freshness) { fresh = f }), NewRecords()
-	m.SetRecords(records)
-	for _, namespace := range []string{"openshell", "openshell-prod-acme"} {
-		records.Observe(&store.Item{
-			Key: &v1.SandboxKey{Cluster: "c", Namespace: namespace, Id: "x"}, Record: &storev1.Record{Workspaces: []string{"acme", namespace}},
-		})
-	}
-	warningsFor := func(workspace string) []string {
-		return m.gapWarnings(&access.Caller{Identity: auth.Identity{Workspaces: map[string]auth.Role{workspace: auth.Viewer}}})
-	}
-
-	m.Stored(beat(0, &storev1.Gap{Namespace: "openshell-prod-acme"}))
-	assert.True(t, fresh.ForList(&v1.Filter{}, viewerOf("acme")).Stale)
-	assert.False(t, fresh.ForList(&v1.Filter{}, viewerOf("other")).Stale)
-	assert.Equal(t, []string{"namespace openshell-prod-acme in cluster c changes faster than it is folded, so its answers are stale"}, warningsFor("acme"))
-	assert.Empty(t, warningsFor("other"))
-
-	m.Stored(beat(time.Second, &storev1.Gap{Namespace: "openshell"}))
-	assert.True(t, fresh.ForList(&v1.Filter{Workspace: "new"}, viewerOf("new")).Stale)
-	assert.Equal(t, []string{"a namespace that workspaces share in cluster c changes faster than it is folded, so its answers are stale"}, warningsFor("new"))
 }
 
 func TestAKindThatCannotBeWatchedMakesOnlyItsOwnSandboxesStale(t *testing.T) {

@@ -1,4 +1,4 @@
-package pipeline
+package freshness
 
 import (
 	"cmp"
@@ -8,8 +8,8 @@ import (
 	"github.com/sandwatch/sandwatch/services/internal/fold"
 )
 
-// Freshness says, for each informer's scope, whether its answers are current. It is never modified.
-type Freshness []Scope
+// Scopes says, for each informer's scope, whether its answers are current. It is never modified.
+type Scopes []Scope
 
 // Scope is what one informer watches, with its replicas.
 type Scope struct {
@@ -31,13 +31,13 @@ type Gap struct {
 	Shared bool
 }
 
-// hides reports whether a gap may hide a new sandbox of any of these workspaces.
-func (g Gap) hides(isWanted func(workspace string) bool) bool {
-	return g.Kinds == 0 && (g.Namespace == "" || g.Shared || isNamedAfter(g.Namespace, isWanted))
+// Hides reports whether a gap may hide a new sandbox of any of these workspaces.
+func (g Gap) Hides(isWanted func(workspace string) bool) bool {
+	return g.Kinds == 0 && (g.Namespace == "" || g.Shared || IsNamedAfter(g.Namespace, isWanted))
 }
 
-// isNamedAfter reports whether a namespace is a workspace's name, or ends with one as OpenShell's do: openshell-prod-acme.
-func isNamedAfter(namespace string, isWanted func(workspace string) bool) bool {
+// IsNamedAfter reports whether a namespace is a workspace's name, or ends with one as OpenShell's do: openshell-prod-acme.
+func IsNamedAfter(namespace string, isWanted func(workspace string) bool) bool {
 	for more := true; more; _, namespace, more = strings.Cut(namespace, "-") {
 		if isWanted(namespace) {
 			return true
@@ -60,7 +60,7 @@ func (s Scope) covers(cluster, namespace string) bool {
 }
 
 // ForSandbox marks a sandbox with objects of these kinds as stale, unless a current scope covers them all.
-func (f Freshness) ForSandbox(key fold.Key, kinds fold.Kinds) Flags {
+func (f Scopes) ForSandbox(key fold.Key, kinds fold.Kinds) Flags {
 	for _, scope := range f {
 		if scope.Current && scope.covers(key.Cluster, key.Namespace) && !scope.misses(key.Namespace, kinds) {
 			return Flags{Recording: scope.Recording}
@@ -78,13 +78,13 @@ type Selection interface {
 
 // ForList marks a list as stale if a sandbox could be missing from it.
 // A namespace that is behind by itself must not make the lists of other tenants stale.
-func (f Freshness) ForList(asked Selection, mayView func(workspace string) bool) Flags {
+func (f Scopes) ForList(asked Selection, mayView func(workspace string) bool) Flags {
 	cluster, namespace := asked.GetCluster(), asked.GetNamespace()
 	lacks := func(gap Gap) bool {
 		if namespace != "" {
 			return gap.Kinds == 0 && cmp.Or(gap.Namespace, namespace) == namespace
 		}
-		return gap.hides(func(workspace string) bool {
+		return gap.Hides(func(workspace string) bool {
 			return mayView(workspace) && cmp.Or(asked.GetWorkspace(), workspace) == workspace
 		})
 	}
@@ -104,7 +104,7 @@ func (f Freshness) ForList(asked Selection, mayView func(workspace string) bool)
 }
 
 // replaced reports a scope whose informer was given other namespaces, and lives on with those.
-func (f Freshness) replaced(old Scope) bool {
+func (f Scopes) replaced(old Scope) bool {
 	return slices.ContainsFunc(f, func(scope Scope) bool {
 		return scope.Current && scope.Cluster == old.Cluster && (len(old.Namespaces) == 0 ||
 			!slices.ContainsFunc(old.Namespaces, func(namespace string) bool {
@@ -113,7 +113,7 @@ func (f Freshness) replaced(old Scope) bool {
 	})
 }
 
-func (f Freshness) equal(other Freshness) bool {
+func (f Scopes) equal(other Scopes) bool {
 	return slices.EqualFunc(f, other, func(a, b Scope) bool {
 		return a.Cluster == b.Cluster && a.Current == b.Current && a.Recording == b.Recording &&
 			slices.Equal(a.Namespaces, b.Namespaces) && slices.Equal(a.Gaps, b.Gaps)
