@@ -32,6 +32,7 @@ var accessTable = map[protoreflect.Name]struct{ least, request string }{
 	"GetCaller":      {"unbound", `{}`},
 	"GetPipeline":    {"viewer", `{}`},
 	"GetSandbox":     {"viewer", `{"name": "$name", "workspace": "$workspace"}`},
+	"WaitSandbox":    {"viewer", `{"name": "$name", "workspace": "$workspace", "timeout_seconds": 1}`},
 	"ListSandboxes":  {"viewer", `{"filter": {"name": "$name", "workspace": "$workspace", "include_deleted": true}}`},
 	"WatchSandboxes": {"viewer", `{"filter": {"name": "$name", "workspace": "$workspace", "include_deleted": true}}`},
 	"GetSummary":     {"viewer", `{"filter": {"name": "$name", "workspace": "$workspace"}, "since": "2020-01-01T00:00:00Z"}`},

@@ -9,6 +9,8 @@ import (
 	"connectrpc.com/connect"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/sandwatch/sandwatch/services/gateway/internal/access"
 )
 
 // callMetrics is the interceptor that counts calls. It sees only methods that exist, so its labels are bounded.
@@ -25,11 +27,11 @@ func newCallMetrics(registerer prometheus.Registerer) callMetrics {
 			Name: "sandwatch_gateway_requests_total", Help: "Calls that have ended, streams included.",
 		}, []string{"method", "code"}),
 		duration: factory.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "sandwatch_gateway_request_duration_seconds", Help: "Time to answer calls that are not streams.",
+			Name: "sandwatch_gateway_request_duration_seconds", Help: "Time to answer calls that are not streams or waits.",
 			Buckets: prometheus.ExponentialBuckets(0.001, 4, 8),
 		}, []string{"method"}),
 		streams: factory.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "sandwatch_gateway_open_streams", Help: "Watches and other streams that are open.",
+			Name: "sandwatch_gateway_open_streams", Help: "Watches, waits and other streams that are open.",
 		}, []string{"method"}),
 	}
 }
@@ -37,8 +39,15 @@ func newCallMetrics(registerer prometheus.Registerer) callMetrics {
 func (m callMetrics) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 	return func(ctx context.Context, call connect.AnyRequest) (connect.AnyResponse, error) {
 		method, start := path.Base(call.Spec().Procedure), time.Now()
+		if access.StaysOpen(call.Spec()) {
+			// How long a wait takes says nothing of the gateway's speed.
+			open := m.streams.WithLabelValues(method)
+			open.Inc()
+			defer open.Dec()
+		} else {
+			defer func() { m.duration.WithLabelValues(method).Observe(time.Since(start).Seconds()) }()
+		}
 		response, err := next(ctx, call)
-		m.duration.WithLabelValues(method).Observe(time.Since(start).Seconds())
 		m.requests.WithLabelValues(method, codeLabel(ctx, err)).Inc()
 		return response, err
 	}

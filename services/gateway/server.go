@@ -82,7 +82,7 @@ func (g *gateway) routes() http.Handler {
 		}
 	}
 	web.Register(mux)
-	return mux
+	return explainWrongProtocol(mux)
 }
 
 // sandboxService takes GetPipeline from the monitor, and the rest from the cache.

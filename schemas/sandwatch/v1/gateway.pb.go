@@ -762,7 +762,7 @@ var File_sandwatch_v1_gateway_proto protoreflect.FileDescriptor
 
 const file_sandwatch_v1_gateway_proto_rawDesc = "" +
 	"\n" +
-	"\x1asandwatch/v1/gateway.proto\x12\fsandwatch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asandwatch/v1/sandbox.proto\"}\n" +
+	"\x1asandwatch/v1/gateway.proto\x12\fsandwatch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asandwatch/v1/sandbox.proto\x1a\x17sandwatch/v1/wait.proto\"}\n" +
 	"\x11GetSandboxRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tworkspace\x18\x02 \x01(\tR\tworkspace\x12\x18\n" +
@@ -820,10 +820,11 @@ const file_sandwatch_v1_gateway_proto_rawDesc = "" +
 	"\x06detail\x18\x04 \x01(\tR\x06detail\x12\x1a\n" +
 	"\bwarnings\x18\x05 \x03(\tR\bwarnings\x12<\n" +
 	"\flast_seen_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"lastSeenAt2\x82\x03\n" +
+	"lastSeenAt2\xdb\x03\n" +
 	"\x0eSandboxService\x12T\n" +
 	"\n" +
-	"GetSandbox\x12\x1f.sandwatch.v1.GetSandboxRequest\x1a .sandwatch.v1.GetSandboxResponse\"\x03\x90\x02\x01\x12]\n" +
+	"GetSandbox\x12\x1f.sandwatch.v1.GetSandboxRequest\x1a .sandwatch.v1.GetSandboxResponse\"\x03\x90\x02\x01\x12W\n" +
+	"\vWaitSandbox\x12 .sandwatch.v1.WaitSandboxRequest\x1a!.sandwatch.v1.WaitSandboxResponse\"\x03\x90\x02\x01\x12]\n" +
 	"\rListSandboxes\x12\".sandwatch.v1.ListSandboxesRequest\x1a#.sandwatch.v1.ListSandboxesResponse\"\x03\x90\x02\x01\x12b\n" +
 	"\x0eWatchSandboxes\x12#.sandwatch.v1.WatchSandboxesRequest\x1a$.sandwatch.v1.WatchSandboxesResponse\"\x03\x90\x02\x010\x01\x12W\n" +
 	"\vGetPipeline\x12 .sandwatch.v1.GetPipelineRequest\x1a!.sandwatch.v1.GetPipelineResponse\"\x03\x90\x02\x01BAZ?github.com/sandwatch/sandwatch/schemas/sandwatch/v1;sandwatchv1b\x06proto3"
@@ -857,6 +858,8 @@ var file_sandwatch_v1_gateway_proto_goTypes = []any{
 	(Phase)(0),                     // 12: sandwatch.v1.Phase
 	(*timestamppb.Timestamp)(nil),  // 13: google.protobuf.Timestamp
 	(*SandboxKey)(nil),             // 14: sandwatch.v1.SandboxKey
+	(*WaitSandboxRequest)(nil),     // 15: sandwatch.v1.WaitSandboxRequest
+	(*WaitSandboxResponse)(nil),    // 16: sandwatch.v1.WaitSandboxResponse
 }
 var file_sandwatch_v1_gateway_proto_depIdxs = []int32{
 	10, // 0: sandwatch.v1.GetSandboxResponse.sandbox:type_name -> sandwatch.v1.Sandbox
@@ -871,15 +874,17 @@ var file_sandwatch_v1_gateway_proto_depIdxs = []int32{
 	9,  // 9: sandwatch.v1.GetPipelineResponse.parts:type_name -> sandwatch.v1.Part
 	13, // 10: sandwatch.v1.Part.last_seen_at:type_name -> google.protobuf.Timestamp
 	0,  // 11: sandwatch.v1.SandboxService.GetSandbox:input_type -> sandwatch.v1.GetSandboxRequest
-	3,  // 12: sandwatch.v1.SandboxService.ListSandboxes:input_type -> sandwatch.v1.ListSandboxesRequest
-	5,  // 13: sandwatch.v1.SandboxService.WatchSandboxes:input_type -> sandwatch.v1.WatchSandboxesRequest
-	7,  // 14: sandwatch.v1.SandboxService.GetPipeline:input_type -> sandwatch.v1.GetPipelineRequest
-	1,  // 15: sandwatch.v1.SandboxService.GetSandbox:output_type -> sandwatch.v1.GetSandboxResponse
-	4,  // 16: sandwatch.v1.SandboxService.ListSandboxes:output_type -> sandwatch.v1.ListSandboxesResponse
-	6,  // 17: sandwatch.v1.SandboxService.WatchSandboxes:output_type -> sandwatch.v1.WatchSandboxesResponse
-	8,  // 18: sandwatch.v1.SandboxService.GetPipeline:output_type -> sandwatch.v1.GetPipelineResponse
-	15, // [15:19] is the sub-list for method output_type
-	11, // [11:15] is the sub-list for method input_type
+	15, // 12: sandwatch.v1.SandboxService.WaitSandbox:input_type -> sandwatch.v1.WaitSandboxRequest
+	3,  // 13: sandwatch.v1.SandboxService.ListSandboxes:input_type -> sandwatch.v1.ListSandboxesRequest
+	5,  // 14: sandwatch.v1.SandboxService.WatchSandboxes:input_type -> sandwatch.v1.WatchSandboxesRequest
+	7,  // 15: sandwatch.v1.SandboxService.GetPipeline:input_type -> sandwatch.v1.GetPipelineRequest
+	1,  // 16: sandwatch.v1.SandboxService.GetSandbox:output_type -> sandwatch.v1.GetSandboxResponse
+	16, // 17: sandwatch.v1.SandboxService.WaitSandbox:output_type -> sandwatch.v1.WaitSandboxResponse
+	4,  // 18: sandwatch.v1.SandboxService.ListSandboxes:output_type -> sandwatch.v1.ListSandboxesResponse
+	6,  // 19: sandwatch.v1.SandboxService.WatchSandboxes:output_type -> sandwatch.v1.WatchSandboxesResponse
+	8,  // 20: sandwatch.v1.SandboxService.GetPipeline:output_type -> sandwatch.v1.GetPipelineResponse
+	16, // [16:21] is the sub-list for method output_type
+	11, // [11:16] is the sub-list for method input_type
 	11, // [11:11] is the sub-list for extension type_name
 	11, // [11:11] is the sub-list for extension extendee
 	0,  // [0:11] is the sub-list for field type_name
@@ -891,6 +896,7 @@ func file_sandwatch_v1_gateway_proto_init() {
 		return
 	}
 	file_sandwatch_v1_sandbox_proto_init()
+	file_sandwatch_v1_wait_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -21,6 +21,12 @@ const PlatformSandwatch = "sandwatch"
 // MaxPageSize is the largest page that ListSandboxes may be asked for.
 const MaxPageSize = 1000
 
+// The timeout of a WaitSandbox that gives none, and the longest that one may give.
+const (
+	DefaultWaitSeconds = 30
+	MaxWaitSeconds     = 600
+)
+
 // IsDeparture reports whether a fact says that an object, which lives on, has left the sandbox or changed its role or owner.
 func IsDeparture(fact *Fact) bool {
 	return fact.GetDeleted() && fact.GetBody() == nil && fact.GetVersion() != "" &&

@@ -13,6 +13,7 @@ export type Methods = {
   "SandboxService/GetPipeline": [GetPipelineRequest, GetPipelineResponse];
   "SandboxService/GetSandbox": [GetSandboxRequest, GetSandboxResponse];
   "SandboxService/ListSandboxes": [ListSandboxesRequest, ListSandboxesResponse];
+  "SandboxService/WaitSandbox": [WaitSandboxRequest, WaitSandboxResponse];
   "SandboxService/WatchSandboxes": [WatchSandboxesRequest, WatchSandboxesResponse];
   "SummaryService/GetSummary": [GetSummaryRequest, GetSummaryResponse];
 };
@@ -455,6 +456,19 @@ export interface TimelineEntry {
   phase?: Phase;
 }
 
+export interface WaitSandboxRequest {
+  name?: string;
+  workspace?: string;
+  cluster?: string;
+  namespace?: string;
+  timeout_seconds?: number;
+}
+
+export interface WaitSandboxResponse {
+  sandbox?: Sandbox;
+  outcome?: WaitOutcome;
+}
+
 export interface WatchSandboxesRequest {
   filter?: Filter;
   after_revision?: string;
@@ -490,3 +504,5 @@ export type SchedulingState = "SCHEDULING_STATE_WAITING" | "SCHEDULING_STATE_GAT
 export type StepState = "STEP_STATE_PENDING" | "STEP_STATE_ACTIVE" | "STEP_STATE_BLOCKED" | "STEP_STATE_DONE";
 
 export type Verdict = "VERDICT_PROGRESSING" | "VERDICT_WAITING" | "VERDICT_UNKNOWN" | "VERDICT_NEEDS_ACTION";
+
+export type WaitOutcome = "WAIT_OUTCOME_READY" | "WAIT_OUTCOME_COMPLETED" | "WAIT_OUTCOME_NEEDS_ACTION" | "WAIT_OUTCOME_FAILED" | "WAIT_OUTCOME_STOPPED" | "WAIT_OUTCOME_DELETED" | "WAIT_OUTCOME_TIMED_OUT";

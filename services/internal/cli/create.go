@@ -17,6 +17,7 @@ import (
 	"github.com/sandwatch/sandwatch/services/internal/cli/wait"
 	"github.com/sandwatch/sandwatch/services/internal/request"
 	"github.com/sandwatch/sandwatch/services/internal/text/duration"
+	"github.com/sandwatch/sandwatch/services/internal/waiting"
 )
 
 // detachLimit bounds how long --detach waits for the sandbox to show, so that the next command finds it.
@@ -122,7 +123,7 @@ func (a *app) create(ctx context.Context, c *createFlags, create *v1.CreateSandb
 	}
 	failed := outcome.Code == exitcode.NeedsAction || outcome.Code == exitcode.TimedOut
 	switch {
-	case !failed || wait.Deleted(sandbox):
+	case !failed || waiting.Deleted(sandbox):
 	case c.rollback || outcome.BadRequest && !c.keep:
 		return a.finishWait(name, sandbox, outcome, a.rollBack(ctx, gateway, attempt, outcome))
 	case outcome.Code == exitcode.NeedsAction:

@@ -36,6 +36,9 @@ const (
 	// SandboxServiceGetSandboxProcedure is the fully-qualified name of the SandboxService's GetSandbox
 	// RPC.
 	SandboxServiceGetSandboxProcedure = "/sandwatch.v1.SandboxService/GetSandbox"
+	// SandboxServiceWaitSandboxProcedure is the fully-qualified name of the SandboxService's
+	// WaitSandbox RPC.
+	SandboxServiceWaitSandboxProcedure = "/sandwatch.v1.SandboxService/WaitSandbox"
 	// SandboxServiceListSandboxesProcedure is the fully-qualified name of the SandboxService's
 	// ListSandboxes RPC.
 	SandboxServiceListSandboxesProcedure = "/sandwatch.v1.SandboxService/ListSandboxes"
@@ -52,6 +55,9 @@ type SandboxServiceClient interface {
 	// GetSandbox finds one sandbox by name. A live one is preferred to a deleted one.
 	// It fails with NotFound, or with FailedPrecondition when the name is ambiguous.
 	GetSandbox(context.Context, *connect.Request[v1.GetSandboxRequest]) (*connect.Response[v1.GetSandboxResponse], error)
+	// WaitSandbox returns when a sandbox is ready, needs action or has ended, or when the time is up, which is no error.
+	// It looks for up to 30 seconds for one that does not exist yet, and then answers as GetSandbox does.
+	WaitSandbox(context.Context, *connect.Request[v1.WaitSandboxRequest]) (*connect.Response[v1.WaitSandboxResponse], error)
 	// ListSandboxes returns one page, ordered by workspace and name.
 	ListSandboxes(context.Context, *connect.Request[v1.ListSandboxesRequest]) (*connect.Response[v1.ListSandboxesResponse], error)
 	// WatchSandboxes sends what matches, then every change. A slow client skips to the newest state.
@@ -75,6 +81,13 @@ func NewSandboxServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			httpClient,
 			baseURL+SandboxServiceGetSandboxProcedure,
 			connect.WithSchema(sandboxServiceMethods.ByName("GetSandbox")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		waitSandbox: connect.NewClient[v1.WaitSandboxRequest, v1.WaitSandboxResponse](
+			httpClient,
+			baseURL+SandboxServiceWaitSandboxProcedure,
+			connect.WithSchema(sandboxServiceMethods.ByName("WaitSandbox")),
 			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 			connect.WithClientOptions(opts...),
 		),
@@ -105,6 +118,7 @@ func NewSandboxServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 // sandboxServiceClient implements SandboxServiceClient.
 type sandboxServiceClient struct {
 	getSandbox     *connect.Client[v1.GetSandboxRequest, v1.GetSandboxResponse]
+	waitSandbox    *connect.Client[v1.WaitSandboxRequest, v1.WaitSandboxResponse]
 	listSandboxes  *connect.Client[v1.ListSandboxesRequest, v1.ListSandboxesResponse]
 	watchSandboxes *connect.Client[v1.WatchSandboxesRequest, v1.WatchSandboxesResponse]
 	getPipeline    *connect.Client[v1.GetPipelineRequest, v1.GetPipelineResponse]
@@ -113,6 +127,11 @@ type sandboxServiceClient struct {
 // GetSandbox calls sandwatch.v1.SandboxService.GetSandbox.
 func (c *sandboxServiceClient) GetSandbox(ctx context.Context, req *connect.Request[v1.GetSandboxRequest]) (*connect.Response[v1.GetSandboxResponse], error) {
 	return c.getSandbox.CallUnary(ctx, req)
+}
+
+// WaitSandbox calls sandwatch.v1.SandboxService.WaitSandbox.
+func (c *sandboxServiceClient) WaitSandbox(ctx context.Context, req *connect.Request[v1.WaitSandboxRequest]) (*connect.Response[v1.WaitSandboxResponse], error) {
+	return c.waitSandbox.CallUnary(ctx, req)
 }
 
 // ListSandboxes calls sandwatch.v1.SandboxService.ListSandboxes.
@@ -135,6 +154,9 @@ type SandboxServiceHandler interface {
 	// GetSandbox finds one sandbox by name. A live one is preferred to a deleted one.
 	// It fails with NotFound, or with FailedPrecondition when the name is ambiguous.
 	GetSandbox(context.Context, *connect.Request[v1.GetSandboxRequest]) (*connect.Response[v1.GetSandboxResponse], error)
+	// WaitSandbox returns when a sandbox is ready, needs action or has ended, or when the time is up, which is no error.
+	// It looks for up to 30 seconds for one that does not exist yet, and then answers as GetSandbox does.
+	WaitSandbox(context.Context, *connect.Request[v1.WaitSandboxRequest]) (*connect.Response[v1.WaitSandboxResponse], error)
 	// ListSandboxes returns one page, ordered by workspace and name.
 	ListSandboxes(context.Context, *connect.Request[v1.ListSandboxesRequest]) (*connect.Response[v1.ListSandboxesResponse], error)
 	// WatchSandboxes sends what matches, then every change. A slow client skips to the newest state.
@@ -154,6 +176,13 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 		SandboxServiceGetSandboxProcedure,
 		svc.GetSandbox,
 		connect.WithSchema(sandboxServiceMethods.ByName("GetSandbox")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	sandboxServiceWaitSandboxHandler := connect.NewUnaryHandler(
+		SandboxServiceWaitSandboxProcedure,
+		svc.WaitSandbox,
+		connect.WithSchema(sandboxServiceMethods.ByName("WaitSandbox")),
 		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 		connect.WithHandlerOptions(opts...),
 	)
@@ -182,6 +211,8 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 		switch r.URL.Path {
 		case SandboxServiceGetSandboxProcedure:
 			sandboxServiceGetSandboxHandler.ServeHTTP(w, r)
+		case SandboxServiceWaitSandboxProcedure:
+			sandboxServiceWaitSandboxHandler.ServeHTTP(w, r)
 		case SandboxServiceListSandboxesProcedure:
 			sandboxServiceListSandboxesHandler.ServeHTTP(w, r)
 		case SandboxServiceWatchSandboxesProcedure:
@@ -199,6 +230,10 @@ type UnimplementedSandboxServiceHandler struct{}
 
 func (UnimplementedSandboxServiceHandler) GetSandbox(context.Context, *connect.Request[v1.GetSandboxRequest]) (*connect.Response[v1.GetSandboxResponse], error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("sandwatch.v1.SandboxService.GetSandbox is not implemented"))
+}
+
+func (UnimplementedSandboxServiceHandler) WaitSandbox(context.Context, *connect.Request[v1.WaitSandboxRequest]) (*connect.Response[v1.WaitSandboxResponse], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("sandwatch.v1.SandboxService.WaitSandbox is not implemented"))
 }
 
 func (UnimplementedSandboxServiceHandler) ListSandboxes(context.Context, *connect.Request[v1.ListSandboxesRequest]) (*connect.Response[v1.ListSandboxesResponse], error) {

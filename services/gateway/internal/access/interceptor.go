@@ -32,6 +32,7 @@ var rules = map[string]requirement{
 	api.AccessServiceGetCallerProcedure: needToken,
 
 	api.SandboxServiceGetSandboxProcedure:     needViewer,
+	api.SandboxServiceWaitSandboxProcedure:    needViewer,
 	api.SandboxServiceListSandboxesProcedure:  needViewer,
 	api.SandboxServiceWatchSandboxesProcedure: needViewer,
 	api.SandboxServiceGetPipelineProcedure:    needViewer,
@@ -115,7 +116,17 @@ func (i interceptor) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 		if err != nil {
 			return nil, err
 		}
-		return next(WithCaller(ctx, c), call)
+		if !StaysOpen(call.Spec()) {
+			return next(WithCaller(ctx, c), call)
+		}
+		var response connect.AnyResponse
+		if err := i.holdOpen(ctx, c, func(ctx context.Context) (err error) {
+			response, err = next(ctx, call)
+			return err
+		}); err != nil {
+			return nil, err
+		}
+		return response, nil
 	}
 }
 
@@ -125,25 +136,40 @@ func (i interceptor) WrapStreamingHandler(next connect.StreamingHandlerFunc) con
 		if err != nil {
 			return err
 		}
-		ctx = WithCaller(ctx, c)
-		if c.token == "" {
-			return next(ctx, conn)
-		}
-		release, err := i.quotas.openStream(c.Subject)
-		if err != nil {
-			return err
-		}
-		defer release()
+		return i.holdOpen(ctx, c, func(valid context.Context) error {
+			if c.token == "" {
+				return next(valid, conn)
+			}
+			return next(valid, tokenCheckedConn{conn, valid})
+		})
+	}
+}
 
-		valid, end := context.WithCancelCause(ctx)
-		defer end(nil)
-		go func() { end(authError(i.authenticator.WaitUntilInvalid(valid, c.token, &c.Identity))) }()
-		if err = next(valid, tokenCheckedConn{conn, valid}); valid.Err() != nil {
-			// Report why the stream was ended, even if the handler returned another error or none.
-			return cmp.Or(ctx.Err(), context.Cause(valid))
-		}
+// StaysOpen reports a call that lasts as long as its caller likes: a stream or a wait.
+func StaysOpen(spec connect.Spec) bool {
+	return spec.StreamType != connect.StreamTypeUnary || spec.Procedure == api.SandboxServiceWaitSandboxProcedure
+}
+
+// holdOpen counts a call that stays open against its caller's quota, and ends its context when the token stops being valid.
+func (i interceptor) holdOpen(ctx context.Context, c *Caller, serve func(context.Context) error) error {
+	ctx = WithCaller(ctx, c)
+	if c.token == "" {
+		return serve(ctx)
+	}
+	release, err := i.quotas.openStream(c.Subject)
+	if err != nil {
 		return err
 	}
+	defer release()
+
+	valid, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	go func() { end(authError(i.authenticator.WaitUntilInvalid(valid, c.token, &c.Identity))) }()
+	if err = serve(valid); valid.Err() != nil {
+		// Report why the call was ended, even if the handler returned another error or none.
+		return cmp.Or(ctx.Err(), context.Cause(valid))
+	}
+	return err
 }
 
 func (interceptor) WrapStreamingClient(next connect.StreamingClientFunc) connect.StreamingClientFunc {

@@ -35,7 +35,7 @@ func (q *quotas) openStream(subject string) (release func(), err error) {
 	defer q.mu.Unlock()
 	if q.streams[subject] >= q.StreamsPerCaller {
 		return nil, rpcerror.Newf(connect.CodeResourceExhausted,
-			"%q has reached the limit of %d open watches and exports; close one, or ask an operator to raise limits.streamsPerCaller", subject, q.StreamsPerCaller)
+			"%q has reached the limit of %d open watches, waits and exports; close one, or ask an operator to raise limits.streamsPerCaller", subject, q.StreamsPerCaller)
 	}
 	q.streams[subject]++
 	return func() {

@@ -91,15 +91,20 @@ func (c *Cache) findWithStatus(ctx context.Context, caller *access.Caller, reque
 	return nil, nil, errKeepsChanging()
 }
 
+// nameFilter matches every sandbox that a name can mean to a caller.
+func nameFilter(caller *access.Caller, request *v1.GetSandboxRequest) (*filter, error) {
+	if request.GetName() == "" {
+		return nil, rpcerror.Newf(connect.CodeInvalidArgument, "give the sandbox's name")
+	}
+	return newFilter(caller, &v1.Filter{
+		Name: request.GetName(), Workspace: request.GetWorkspace(), Cluster: request.GetCluster(), Namespace: request.GetNamespace(), IncludeDeleted: true,
+	})
+}
+
 // find returns the one sandbox that a name means to a caller: the live one, or else the last deleted.
 func (c *Cache) find(caller *access.Caller, request *v1.GetSandboxRequest) (*item, pipeline.Freshness, error) {
 	name := request.GetName()
-	if name == "" {
-		return nil, nil, rpcerror.Newf(connect.CodeInvalidArgument, "give the sandbox's name")
-	}
-	f, err := newFilter(caller, &v1.Filter{
-		Name: name, Workspace: request.GetWorkspace(), Cluster: request.GetCluster(), Namespace: request.GetNamespace(), IncludeDeleted: true,
-	})
+	f, err := nameFilter(caller, request)
 	if err != nil {
 		return nil, nil, err
 	}

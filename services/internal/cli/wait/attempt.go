@@ -7,6 +7,7 @@ import (
 	"github.com/sandwatch/sandwatch/schemas/client"
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 	"github.com/sandwatch/sandwatch/services/internal/cli/display"
+	"github.com/sandwatch/sandwatch/services/internal/waiting"
 )
 
 // Attempt is one use of a name by the provisioner. A gateway that is a moment behind
@@ -80,7 +81,7 @@ func (a Attempt) AwaitDeletion(ctx context.Context, gateway *client.Client, limi
 			return sandbox.GetPhase() == v1.Phase_PHASE_DELETED
 		}
 		// An earlier attempt could only show as deleted.
-		return seen || sandbox != nil && !Deleted(sandbox)
+		return seen || sandbox != nil && !waiting.Deleted(sandbox)
 	})
 	return err
 }

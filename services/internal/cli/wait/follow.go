@@ -2,7 +2,6 @@
 package wait
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -12,10 +11,8 @@ import (
 	"github.com/sandwatch/sandwatch/services/internal/cli/display"
 	"github.com/sandwatch/sandwatch/services/internal/cli/exitcode"
 	"github.com/sandwatch/sandwatch/services/internal/text/duration"
+	"github.com/sandwatch/sandwatch/services/internal/waiting"
 )
-
-// outputDelay bounds the wait for a failed container's output, which an informer reads only once it has seen the failure.
-const outputDelay = 2 * time.Second
 
 // Options say when a wait ends.
 type Options struct {
@@ -33,8 +30,13 @@ type Target struct {
 	mustStayReady bool
 	// absentNotice shows until there is a sandbox.
 	absentNotice string
-	// pick chooses the sandbox from what the watch has said, or returns nil while there is none.
-	pick func(view client.View, waited time.Duration) (*v1.Sandbox, error)
+	pick         waiting.Picker
+}
+
+// ForName is the target of a wait for the one sandbox that matches the filter's name. get is the gateway's own lookup.
+func ForName(filter *v1.Filter, timeout duration.Value, get func() (*v1.Sandbox, error)) Target {
+	search := waiting.NewSearch(time.Duration(timeout), get)
+	return Target{filter: filter, absentNotice: "Looking for a sandbox named " + filter.GetName(), pick: search.Pick}
 }
 
 // Follow shows a sandbox's progress until the wait ends. The sandbox is nil if none ever showed.
@@ -51,7 +53,7 @@ func Follow(ctx context.Context, gateway *client.Client, target Target, options 
 		view    = client.View{}
 		started = time.Now()
 		last    *client.Update
-		began   uint64
+		wait    = waiting.Wait{Pick: target.pick, FailFast: options.FailFast, JustRequested: target.reached}
 		idle    idleClock
 		settle  settleClock
 	)
@@ -71,24 +73,20 @@ func Follow(ctx context.Context, gateway *client.Client, target Target, options 
 		shown, settling := sandbox, false
 		// Until the first whole answer, an empty view says nothing.
 		if last != nil && last.Revision != 0 {
-			began = cmp.Or(began, last.Revision)
-			picked, err := target.pick(view, now.Sub(started))
+			outcome, err := wait.Check(view, last.Revision, now.Sub(started))
 			if err != nil {
 				return sandbox, nil, err
 			}
-			if picked != nil {
-				sandbox = picked
-			}
+			sandbox = wait.Sandbox()
 			shown = sandbox
 			connected := last.Disconnected == nil
 			if target.mustStayReady && settle.observe(sandbox, connected, now) < settleTime(sandbox) && sandbox.GetPhase() == v1.Phase_PHASE_READY {
 				shown, settling = asSettling(sandbox), connected
-			} else if outcome := outcomeOf(sandbox, options.FailFast); outcome != nil && (target.reached || !staleBeforeWait(sandbox, began)) {
-				// Every status of a request that this command made is newer than the wait.
-				if outcome.outputMayFollow && (target.reached || sandbox.GetRevision() > began) {
-					sandbox = awaitOutput(ctx, results, sandbox)
+			} else if outcome != nil {
+				if outcome.OutputMayFollow {
+					sandbox = waiting.AwaitOutput(ctx, sandbox, func(ctx context.Context) []*v1.Sandbox { return nextChanges(ctx, results) })
 				}
-				return sandbox, outcome, nil
+				return sandbox, withExitCode(outcome), nil
 			}
 		}
 		if last != nil {
@@ -107,22 +105,12 @@ func Follow(ctx context.Context, gateway *client.Client, target Target, options 
 	}
 }
 
-// awaitOutput returns the failed sandbox with its container's output, or as it is if none comes in time.
-func awaitOutput(ctx context.Context, results <-chan WatchResult, failed *v1.Sandbox) *v1.Sandbox {
-	ctx, cancel := context.WithTimeout(ctx, outputDelay)
-	defer cancel()
-	for {
-		select {
-		case <-ctx.Done():
-			return failed
-		case next := <-results:
-			for _, sandbox := range next.Sandboxes {
-				same := client.KeyOf(sandbox) == client.KeyOf(failed) && sandbox.GetAttempt() == failed.GetAttempt()
-				if same && sandbox.GetPhase() == failed.GetPhase() && !lacksOutput(sandbox) {
-					return sandbox
-				}
-			}
-		}
+func nextChanges(ctx context.Context, results <-chan WatchResult) []*v1.Sandbox {
+	select {
+	case <-ctx.Done():
+		return nil
+	case next := <-results:
+		return next.Sandboxes
 	}
 }
 

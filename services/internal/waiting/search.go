@@ -1,4 +1,4 @@
-package wait
+package waiting
 
 import (
 	"cmp"
@@ -7,20 +7,18 @@ import (
 
 	"github.com/sandwatch/sandwatch/schemas/client"
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
-	"github.com/sandwatch/sandwatch/services/internal/text/duration"
 )
 
 // searchLimit is how long a wait looks for a sandbox that its platform has yet to make.
 const searchLimit = 30 * time.Second
 
-// ForName is the target of a wait for the one sandbox that matches the filter's name. get is the gateway's own lookup.
-func ForName(filter *v1.Filter, timeout duration.Value, get func() (*v1.Sandbox, error)) Target {
-	search := &nameSearch{limit: min(searchLimit, cmp.Or(time.Duration(timeout), searchLimit)), get: get}
-	return Target{filter: filter, absentNotice: "Looking for a sandbox named " + filter.GetName(), pick: search.pick}
+// NewSearch starts the search of a wait whose timeout may be zero. get is the gateway's own lookup.
+func NewSearch(timeout time.Duration, get func() (*v1.Sandbox, error)) *Search {
+	return &Search{limit: min(searchLimit, cmp.Or(timeout, searchLimit)), get: get}
 }
 
-// nameSearch finds the sandbox that a name means, and then stays with it.
-type nameSearch struct {
+// Search finds the sandbox that a name means, and then stays with it.
+type Search struct {
 	limit time.Duration
 	// get is the gateway's own lookup, which words "not found" and lists the matches of an ambiguous name.
 	get   func() (*v1.Sandbox, error)
@@ -33,7 +31,13 @@ type nameSearch struct {
 	earlier map[string]bool
 }
 
-func (s *nameSearch) pick(view client.View, waited time.Duration) (*v1.Sandbox, error) {
+// GivesUpAt is the time into the wait at which Pick will settle for the gateway's own lookup, if it is still searching.
+func (s *Search) GivesUpAt() (_ time.Duration, searching bool) {
+	return s.began + s.limit, s.found == nil
+}
+
+// Pick chooses among the sandboxes that have the name, or returns nil while there is none to wait for.
+func (s *Search) Pick(view client.View, waited time.Duration) (*v1.Sandbox, error) {
 	if s.found != nil {
 		if s.found.GetClaim() != "" {
 			s.claimedAt = s.found.GetCreatedAt().AsTime()
