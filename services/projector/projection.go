@@ -19,6 +19,9 @@ import (
 // recordOverhead is kept free for the fields beside status and evidence. It is fixed, so that a rebuild cuts a status alike.
 const recordOverhead = 512
 
+// waitsShare is the most of a record that its waits take: one part in so many.
+const waitsShare = 16
+
 // projection is one sandbox's evidence, and where in the log it comes from.
 type projection struct {
 	key      *v1.SandboxKey
@@ -99,9 +102,15 @@ func (p *projection) record(limit int) (_ *storev1.Record, ok bool) {
 	if status.GetStale() {
 		record.Unwritable = status.GetDetail()
 	}
+	// What only the report needs gives way to the status.
+	if over := p.evidence.SizeVT() + status.SizeVT() + limit/waitsShare + recordOverhead - limit; over > 0 {
+		fold.ShedOnsets(p.evidence, p.evidence.SizeVT()-over)
+	}
+	record.Waits, record.FirstStart = fold.Waits(p.key, p.evidence, status, limit/waitsShare), fold.FirstStart(p.key, p.evidence, status)
+	forReport := (&storev1.Record{Waits: record.GetWaits(), FirstStart: record.GetFirstStart()}).SizeVT()
 	record.Evidence = wire.EncodeUnchecked(nil, p.evidence)
 	var err error
-	record.Status, err = wire.Encode(nil, abridge.Status(status, limit-len(record.GetEvidence())-recordOverhead))
+	record.Status, err = wire.Encode(nil, abridge.Status(status, limit-len(record.GetEvidence())-forReport-recordOverhead))
 	return record, err == nil && record.SizeVT() <= limit
 }
 

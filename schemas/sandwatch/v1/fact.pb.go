@@ -2331,7 +2331,9 @@ type Evidence struct {
 	// The newest observation: the status's "now".
 	ObservedAt *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=observed_at,json=observedAt,proto3" json:"observed_at,omitempty"`
 	// Facts of its current attempt were cut or dropped to keep it within its size. Which ones can depend on their order.
-	Cut           bool `protobuf:"varint,3,opt,name=cut,proto3" json:"cut,omitempty"`
+	Cut bool `protobuf:"varint,3,opt,name=cut,proto3" json:"cut,omitempty"`
+	// The first and the newest few times at which a grace period was seen to end, oldest first. Only waits are read from them.
+	Deadlines     []*timestamppb.Timestamp `protobuf:"bytes,4,rep,name=deadlines,proto3" json:"deadlines,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2387,12 +2389,21 @@ func (x *Evidence) GetCut() bool {
 	return false
 }
 
+func (x *Evidence) GetDeadlines() []*timestamppb.Timestamp {
+	if x != nil {
+		return x.Deadlines
+	}
+	return nil
+}
+
 // Entry is one object with the facts about it, which here repeat neither key nor object.
 type Entry struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Object *ObjectRef             `protobuf:"bytes,1,opt,name=object,proto3" json:"object,omitempty"`
 	// Oldest first.
-	Facts         []*Fact `protobuf:"bytes,2,rep,name=facts,proto3" json:"facts,omitempty"`
+	Facts []*Fact `protobuf:"bytes,2,rep,name=facts,proto3" json:"facts,omitempty"`
+	// Earlier facts that first showed some trouble, oldest first. Only waits are read from them.
+	Onsets        []*Fact `protobuf:"bytes,3,rep,name=onsets,proto3" json:"onsets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2437,6 +2448,13 @@ func (x *Entry) GetObject() *ObjectRef {
 func (x *Entry) GetFacts() []*Fact {
 	if x != nil {
 		return x.Facts
+	}
+	return nil
+}
+
+func (x *Entry) GetOnsets() []*Fact {
+	if x != nil {
+		return x.Onsets
 	}
 	return nil
 }
@@ -2657,15 +2675,17 @@ const file_sandwatch_v1_fact_proto_rawDesc = "" +
 	"\x05event\x18\x04 \x01(\v2\x13.sandwatch.v1.EventR\x05event\x12 \n" +
 	"\vprovisioner\x18\x05 \x01(\tR\vprovisioner\"6\n" +
 	"\bDeadline\x12*\n" +
-	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"\x88\x01\n" +
+	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"\xc2\x01\n" +
 	"\bEvidence\x12-\n" +
 	"\aentries\x18\x01 \x03(\v2\x13.sandwatch.v1.EntryR\aentries\x12;\n" +
 	"\vobserved_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"observedAt\x12\x10\n" +
-	"\x03cut\x18\x03 \x01(\bR\x03cut\"b\n" +
+	"\x03cut\x18\x03 \x01(\bR\x03cut\x128\n" +
+	"\tdeadlines\x18\x04 \x03(\v2\x1a.google.protobuf.TimestampR\tdeadlines\"\x8e\x01\n" +
 	"\x05Entry\x12/\n" +
 	"\x06object\x18\x01 \x01(\v2\x17.sandwatch.v1.ObjectRefR\x06object\x12(\n" +
-	"\x05facts\x18\x02 \x03(\v2\x12.sandwatch.v1.FactR\x05facts*\xd6\x01\n" +
+	"\x05facts\x18\x02 \x03(\v2\x12.sandwatch.v1.FactR\x05facts\x12*\n" +
+	"\x06onsets\x18\x03 \x03(\v2\x12.sandwatch.v1.FactR\x06onsets*\xd6\x01\n" +
 	"\n" +
 	"ObjectKind\x12\x1b\n" +
 	"\x17OBJECT_KIND_UNSPECIFIED\x10\x00\x12\x13\n" +
@@ -2792,13 +2812,15 @@ var file_sandwatch_v1_fact_proto_depIdxs = []int32{
 	27, // 56: sandwatch.v1.Deadline.at:type_name -> google.protobuf.Timestamp
 	24, // 57: sandwatch.v1.Evidence.entries:type_name -> sandwatch.v1.Entry
 	27, // 58: sandwatch.v1.Evidence.observed_at:type_name -> google.protobuf.Timestamp
-	3,  // 59: sandwatch.v1.Entry.object:type_name -> sandwatch.v1.ObjectRef
-	2,  // 60: sandwatch.v1.Entry.facts:type_name -> sandwatch.v1.Fact
-	61, // [61:61] is the sub-list for method output_type
-	61, // [61:61] is the sub-list for method input_type
-	61, // [61:61] is the sub-list for extension type_name
-	61, // [61:61] is the sub-list for extension extendee
-	0,  // [0:61] is the sub-list for field type_name
+	27, // 59: sandwatch.v1.Evidence.deadlines:type_name -> google.protobuf.Timestamp
+	3,  // 60: sandwatch.v1.Entry.object:type_name -> sandwatch.v1.ObjectRef
+	2,  // 61: sandwatch.v1.Entry.facts:type_name -> sandwatch.v1.Fact
+	2,  // 62: sandwatch.v1.Entry.onsets:type_name -> sandwatch.v1.Fact
+	63, // [63:63] is the sub-list for method output_type
+	63, // [63:63] is the sub-list for method input_type
+	63, // [63:63] is the sub-list for extension type_name
+	63, // [63:63] is the sub-list for extension extendee
+	0,  // [0:63] is the sub-list for field type_name
 }
 
 func init() { file_sandwatch_v1_fact_proto_init() }

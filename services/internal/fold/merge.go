@@ -35,14 +35,20 @@ func merge(evidence *v1.Evidence, fact *v1.Fact) bool {
 		changed := advance(evidence, checkpoint.GetObservedAt())
 		evidence.Cut = evidence.GetCut() || checkpoint.GetCut()
 		for _, entry := range checkpoint.GetEntries() {
-			for _, kept := range entry.GetFacts() {
+			for _, kept := range slices.Concat(entry.GetFacts(), entry.GetOnsets()) {
 				changed = mergeInto(evidence, entry.GetObject(), observe.Bound(kept)) || changed
 			}
+		}
+		for _, at := range checkpoint.GetDeadlines() {
+			changed = keepDeadline(evidence, at) || changed
 		}
 		return changed
 	}
 	changed := advance(evidence, fact.GetObservedAt())
-	changed = advance(evidence, fact.GetDeadline().GetAt()) || changed
+	if at := fact.GetDeadline().GetAt(); at != nil {
+		changed = advance(evidence, at) || changed
+		changed = keepDeadline(evidence, latest(at, fact.GetObservedAt())) || changed
+	}
 	return mergeInto(evidence, fact.GetObject(), bare(fact, fact.GetPosition())) || changed
 }
 
@@ -70,8 +76,7 @@ func Adds(evidence *v1.Evidence, fact *v1.Fact) bool {
 
 // returns reports whether a fact is the state of an object that has come back to a place that it had left.
 func returns(entry *v1.Entry, fact *v1.Fact) bool {
-	isState := fact.GetPod() != nil || fact.GetSandbox() != nil || fact.GetClaim() != nil
-	if !isState || !slices.ContainsFunc(entry.GetFacts(), v1.IsDeparture) {
+	if !isState(fact) || !slices.ContainsFunc(entry.GetFacts(), v1.IsDeparture) {
 		return false
 	}
 	departure := readEntry(entry).departure

@@ -25,6 +25,7 @@ func Omitted(evidence *v1.Evidence) bool {
 // If that is more than limit bytes it forgets objects too: the deleted ones first, then the oldest.
 func Omit(evidence *v1.Evidence, limit int) {
 	evidence.Cut = true
+	ShedOnsets(evidence, 0)
 	for _, entry := range evidence.GetEntries() {
 		o := readEntry(entry)
 		entry.Facts = slices.DeleteFunc(entry.Facts, func(fact *v1.Fact) bool {

@@ -59,6 +59,10 @@ func Shrink(evidence *v1.Evidence, limit int) {
 	if size <= limit {
 		return
 	}
+	ShedOnsets(evidence, limit)
+	if size = evidence.SizeVT(); size <= limit {
+		return
+	}
 	uses := usesOf(evidence)
 	for _, step := range shrinkSteps {
 		for _, entry := range slices.Backward(evidence.GetEntries()) {

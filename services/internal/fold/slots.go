@@ -203,10 +203,10 @@ func isBackOff(said interface {
 	return diagnose.IsBackOff(said.GetReason(), said.GetMessage())
 }
 
-// keep adds a fact to an entry if it answers a question, and drops those that then answer none.
+// keep adds a fact to an entry if it answers a question, and drops those that then answer none, or keeps them as onsets.
 func keep(entry *v1.Entry, fact *v1.Fact) bool {
 	at, repeat := slices.BinarySearchFunc(entry.GetFacts(), fact, compareFacts)
-	if repeat {
+	if _, isOnset := slices.BinarySearchFunc(entry.GetOnsets(), fact, compareFacts); repeat || isOnset {
 		return false
 	}
 	entry.Facts = slices.Insert(entry.Facts, at, fact)
@@ -236,6 +236,7 @@ func keep(entry *v1.Entry, fact *v1.Fact) bool {
 			}
 		}
 	}
+	dropped := make([]*v1.Fact, 0, 4)
 	for i, candidate := range slices.Backward(entry.Facts) {
 		needed := isAnswer(i)
 		if event := candidate.GetEvent(); needed && event != nil {
@@ -247,10 +248,10 @@ func keep(entry *v1.Entry, fact *v1.Fact) bool {
 			needed = *room >= 0
 		}
 		if !needed {
-			entry.Facts[i] = nil
+			entry.Facts[i], dropped = nil, append(dropped, candidate)
 		}
 		kept = kept || needed && i == at
 	}
 	entry.Facts = slices.DeleteFunc(entry.Facts, func(fact *v1.Fact) bool { return fact == nil })
-	return kept
+	return keepOnsets(entry, fact, dropped) || kept
 }

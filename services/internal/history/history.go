@@ -89,20 +89,23 @@ func rewrite(fact *v1.Fact, edit func(*v1.Fact) *v1.Fact) *v1.Fact {
 	if edit(deadlineOf(fact)) != nil {
 		kept.ObservedAt = fact.GetCheckpoint().GetObservedAt()
 	}
-	for i, entry := range fact.GetCheckpoint().GetEntries() {
-		part := &v1.Entry{Object: entry.GetObject()}
-		for _, inner := range entry.GetFacts() {
-			edited := edit(withKeyAndObject(fact, entry, inner))
-			if edited == nil {
-				continue
-			}
-			edited.Key, edited.Object = inner.GetKey(), inner.GetObject()
-			part.Facts = append(part.Facts, edited)
-			if inner.GetObservedAt().AsTime().After(kept.GetObservedAt().AsTime()) {
-				kept.ObservedAt = inner.GetObservedAt()
+	for _, at := range fact.GetCheckpoint().GetDeadlines() {
+		if edit(deadlineAt(fact, at)) != nil {
+			kept.Deadlines, kept.ObservedAt = append(kept.Deadlines, at), later(kept.GetObservedAt(), at)
+		}
+	}
+	editAll := func(entry *v1.Entry, facts []*v1.Fact) (left []*v1.Fact) {
+		for _, inner := range facts {
+			if edited := edit(withKeyAndObject(fact, entry, inner)); edited != nil {
+				edited.Key, edited.Object = inner.GetKey(), inner.GetObject()
+				left, kept.ObservedAt = append(left, edited), later(kept.GetObservedAt(), inner.GetObservedAt())
 			}
 		}
-		if len(part.Facts) > 0 {
+		return left
+	}
+	for i, entry := range fact.GetCheckpoint().GetEntries() {
+		part := &v1.Entry{Object: entry.GetObject(), Facts: editAll(entry, entry.GetFacts()), Onsets: editAll(entry, entry.GetOnsets())}
+		if len(part.Facts)+len(part.Onsets) > 0 {
 			kept.Entries = append(kept.Entries, part)
 			// The mark is about the current attempt, whose entry comes first.
 			kept.Cut = kept.GetCut() || i == 0 && fact.GetCheckpoint().GetCut()
@@ -125,11 +128,16 @@ func Unfold(fact *v1.Fact) []*v1.Fact {
 	}
 	var facts []*v1.Fact
 	for _, entry := range fact.GetCheckpoint().GetEntries() {
-		for _, inner := range entry.GetFacts() {
+		for _, inner := range slices.Concat(entry.GetOnsets(), entry.GetFacts()) {
 			facts = append(facts, withKeyAndObject(fact, entry, inner))
 		}
 	}
 	slices.SortStableFunc(facts, byPosition)
+	for _, at := range fact.GetCheckpoint().GetDeadlines() {
+		if at.AsTime().Before(fact.GetCheckpoint().GetObservedAt().AsTime()) {
+			facts = append(facts, deadlineAt(fact, at))
+		}
+	}
 	return append(facts, deadlineOf(fact))
 }
 
@@ -142,9 +150,12 @@ func withKeyAndObject(checkpoint *v1.Fact, entry *v1.Entry, inner *v1.Fact) *v1.
 	}
 }
 
-// deadlineOf is a checkpoint's "now" as a fact, since evidence keeps no deadlines.
+// deadlineOf is a checkpoint's "now" as a fact.
 func deadlineOf(checkpoint *v1.Fact) *v1.Fact {
-	now := checkpoint.GetCheckpoint().GetObservedAt()
+	return deadlineAt(checkpoint, checkpoint.GetCheckpoint().GetObservedAt())
+}
+
+func deadlineAt(checkpoint *v1.Fact, now *timestamp) *v1.Fact {
 	return &v1.Fact{
 		Key: checkpoint.GetKey(), ObservedAt: now, Position: checkpoint.GetPosition(),
 		Body: &v1.Fact_Deadline{Deadline: &v1.Deadline{At: now}},

@@ -3,6 +3,7 @@ package history
 import (
 	"hash/maphash"
 	"math"
+	"slices"
 
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 )
@@ -50,7 +51,7 @@ func evidenceBytes(evidence *v1.Evidence) int {
 	bytes := 300
 	for _, entry := range evidence.GetEntries() {
 		bytes += 400
-		for _, fact := range entry.GetFacts() {
+		for _, fact := range slices.Concat(entry.GetFacts(), entry.GetOnsets()) {
 			bytes += DecodedBytes(fact)
 		}
 	}

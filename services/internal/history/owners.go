@@ -105,7 +105,7 @@ func NamedWorkspaces(fact *v1.Fact) iter.Seq[string] {
 			return identity.GetWorkspace() == "" || yield(identity.GetWorkspace())
 		}
 		for _, entry := range fact.GetCheckpoint().GetEntries() {
-			for _, inner := range entry.GetFacts() {
+			for _, inner := range slices.Concat(entry.GetFacts(), entry.GetOnsets()) {
 				if !named(inner) {
 					return
 				}

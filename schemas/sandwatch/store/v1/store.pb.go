@@ -51,7 +51,10 @@ type Record struct {
 	Unwritable string `protobuf:"bytes,30,opt,name=unwritable,proto3" json:"unwritable,omitempty"`
 	// Every workspace that a fact under the key can belong to, sorted: its namespace's, and each that a fact has named.
 	// It is "*" alone if they are too many, and empty in a record of fold version 1.
-	Workspaces    []string `protobuf:"bytes,20,rep,name=workspaces,proto3" json:"workspaces,omitempty"`
+	Workspaces []string `protobuf:"bytes,20,rep,name=workspaces,proto3" json:"workspaces,omitempty"`
+	// Oldest first, of every attempt in the status's workspace that the evidence has. Both are absent before fold version 3.
+	Waits         []*Wait     `protobuf:"bytes,45,rep,name=waits,proto3" json:"waits,omitempty"`
+	FirstStart    *FirstStart `protobuf:"bytes,46,opt,name=first_start,json=firstStart,proto3" json:"first_start,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -173,6 +176,20 @@ func (x *Record) GetUnwritable() string {
 func (x *Record) GetWorkspaces() []string {
 	if x != nil {
 		return x.Workspaces
+	}
+	return nil
+}
+
+func (x *Record) GetWaits() []*Wait {
+	if x != nil {
+		return x.Waits
+	}
+	return nil
+}
+
+func (x *Record) GetFirstStart() *FirstStart {
+	if x != nil {
+		return x.FirstStart
 	}
 	return nil
 }
@@ -495,7 +512,7 @@ var File_sandwatch_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_sandwatch_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1esandwatch/store/v1/store.proto\x12\x12sandwatch.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd5\x03\n" +
+	"\x1esandwatch/store/v1/store.proto\x12\x12sandwatch.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dsandwatch/store/v1/wait.proto\"\xc6\x04\n" +
 	"\x06Record\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\fR\x06status\x12\x1a\n" +
 	"\bevidence\x18\x02 \x01(\fR\bevidence\x129\n" +
@@ -516,7 +533,10 @@ const file_sandwatch_store_v1_store_proto_rawDesc = "" +
 	"unwritable\x12\x1e\n" +
 	"\n" +
 	"workspaces\x18\x14 \x03(\tR\n" +
-	"workspaces\"\xb3\x01\n" +
+	"workspaces\x12.\n" +
+	"\x05waits\x18- \x03(\v2\x18.sandwatch.store.v1.WaitR\x05waits\x12?\n" +
+	"\vfirst_start\x18. \x01(\v2\x1e.sandwatch.store.v1.FirstStartR\n" +
+	"firstStart\"\xb3\x01\n" +
 	"\vGenerations\x126\n" +
 	"\x06active\x18\x01 \x01(\v2\x1e.sandwatch.store.v1.GenerationR\x06active\x122\n" +
 	"\x04next\x18\x02 \x01(\v2\x1e.sandwatch.store.v1.GenerationR\x04next\x128\n" +
@@ -567,21 +587,25 @@ var file_sandwatch_store_v1_store_proto_goTypes = []any{
 	(*Heartbeat)(nil),             // 3: sandwatch.store.v1.Heartbeat
 	(*Gap)(nil),                   // 4: sandwatch.store.v1.Gap
 	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
+	(*Wait)(nil),                  // 6: sandwatch.store.v1.Wait
+	(*FirstStart)(nil),            // 7: sandwatch.store.v1.FirstStart
 }
 var file_sandwatch_store_v1_store_proto_depIdxs = []int32{
-	5, // 0: sandwatch.store.v1.Record.recheck_at:type_name -> google.protobuf.Timestamp
-	5, // 1: sandwatch.store.v1.Record.anchored_at:type_name -> google.protobuf.Timestamp
-	2, // 2: sandwatch.store.v1.Generations.active:type_name -> sandwatch.store.v1.Generation
-	2, // 3: sandwatch.store.v1.Generations.next:type_name -> sandwatch.store.v1.Generation
-	2, // 4: sandwatch.store.v1.Generations.retired:type_name -> sandwatch.store.v1.Generation
-	5, // 5: sandwatch.store.v1.Generation.touched_at:type_name -> google.protobuf.Timestamp
-	5, // 6: sandwatch.store.v1.Heartbeat.sent_at:type_name -> google.protobuf.Timestamp
-	4, // 7: sandwatch.store.v1.Heartbeat.gaps:type_name -> sandwatch.store.v1.Gap
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	5,  // 0: sandwatch.store.v1.Record.recheck_at:type_name -> google.protobuf.Timestamp
+	5,  // 1: sandwatch.store.v1.Record.anchored_at:type_name -> google.protobuf.Timestamp
+	6,  // 2: sandwatch.store.v1.Record.waits:type_name -> sandwatch.store.v1.Wait
+	7,  // 3: sandwatch.store.v1.Record.first_start:type_name -> sandwatch.store.v1.FirstStart
+	2,  // 4: sandwatch.store.v1.Generations.active:type_name -> sandwatch.store.v1.Generation
+	2,  // 5: sandwatch.store.v1.Generations.next:type_name -> sandwatch.store.v1.Generation
+	2,  // 6: sandwatch.store.v1.Generations.retired:type_name -> sandwatch.store.v1.Generation
+	5,  // 7: sandwatch.store.v1.Generation.touched_at:type_name -> google.protobuf.Timestamp
+	5,  // 8: sandwatch.store.v1.Heartbeat.sent_at:type_name -> google.protobuf.Timestamp
+	4,  // 9: sandwatch.store.v1.Heartbeat.gaps:type_name -> sandwatch.store.v1.Gap
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_sandwatch_store_v1_store_proto_init() }
@@ -589,6 +613,7 @@ func file_sandwatch_store_v1_store_proto_init() {
 	if File_sandwatch_store_v1_store_proto != nil {
 		return
 	}
+	file_sandwatch_store_v1_wait_proto_init()
 	file_sandwatch_store_v1_store_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

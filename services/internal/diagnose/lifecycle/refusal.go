@@ -32,10 +32,13 @@ var claimRefusals = map[string]struct{ cause, explanation, advice string }{
 var transientSigns = slices.Concat(diagnose.ConnectionSigns, diagnose.NewPhrases("object has been modified", "operation cannot be fulfilled", "already exists",
 	"etcdserver", "too many requests", "unable to handle the request", "timeout", "conflict", "conflicting", "not found", "precondition failed", "status unknown for quota"))
 
+// IsOrdinaryReason reports whether a reason for which a Sandbox or a claim is not ready is no failure of its own.
+func IsOrdinaryReason(reason string) bool { return slices.Contains(ordinaryReasons, reason) }
+
 // Refusal reads why a Sandbox or a claim is not ready. It returns nil for a reason that is no failure.
 // transient says that the controller's next try usually clears it.
 func Refusal(reason, message string) (b *v1.Blocker, transient bool) {
-	if slices.Contains(ordinaryReasons, reason) {
+	if IsOrdinaryReason(reason) {
 		return nil, false
 	}
 	if refusal, found := claimRefusals[reason]; found {

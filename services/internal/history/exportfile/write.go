@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -81,8 +82,9 @@ func encode(fact *v1.Fact) ([]byte, error) {
 // halve splits a checkpoint into two that merge to the same evidence. It returns nil for anything else.
 func halve(fact *v1.Fact) (first, second *v1.Fact) {
 	entries := fact.GetCheckpoint().GetEntries()
-	if len(entries) == 1 && len(entries[0].GetFacts()) > 1 {
-		object, facts := entries[0].GetObject(), entries[0].GetFacts()
+	if len(entries) == 1 && len(entries[0].GetFacts())+len(entries[0].GetOnsets()) > 1 {
+		// A merge sorts out which of them are onsets.
+		object, facts := entries[0].GetObject(), slices.Concat(entries[0].GetOnsets(), entries[0].GetFacts())
 		entries = []*v1.Entry{{Object: object, Facts: facts[:len(facts)/2]}, {Object: object, Facts: facts[len(facts)/2:]}}
 	}
 	if len(entries) < 2 {
@@ -91,7 +93,9 @@ func halve(fact *v1.Fact) (first, second *v1.Fact) {
 	part := func(suffix string, entries []*v1.Entry) *v1.Fact {
 		return &v1.Fact{
 			Key: fact.GetKey(), Version: fact.GetVersion() + suffix, ObservedAt: fact.GetObservedAt(), Position: fact.GetPosition(),
-			Body: &v1.Fact_Checkpoint{Checkpoint: &v1.Evidence{Entries: entries, ObservedAt: fact.GetCheckpoint().GetObservedAt(), Cut: fact.GetCheckpoint().GetCut()}},
+			Body: &v1.Fact_Checkpoint{Checkpoint: &v1.Evidence{
+				Entries: entries, ObservedAt: fact.GetCheckpoint().GetObservedAt(), Cut: fact.GetCheckpoint().GetCut(), Deadlines: fact.GetCheckpoint().GetDeadlines(),
+			}},
 		}
 	}
 	return part(".1", entries[:len(entries)/2]), part(".2", entries[len(entries)/2:])

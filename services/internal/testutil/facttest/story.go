@@ -23,6 +23,8 @@ type Story struct {
 	Key   *v1.SandboxKey
 	Facts []*v1.Fact
 	Now   time.Time
+	// Pause, if it is set, says how much time passes after each fact.
+	Pause func() time.Duration
 
 	objects int
 }
@@ -46,6 +48,9 @@ func (s *Story) Add(fact *v1.Fact) {
 		fact.Version = strconv.Itoa(95 + len(s.Facts))
 	}
 	s.Facts = append(s.Facts, fact)
+	if s.Pause != nil {
+		s.Now = s.Now.Add(s.Pause())
+	}
 }
 
 // Object returns a reference to a new object.
