@@ -18,7 +18,7 @@ const (
 	firstOnsets  = 8
 	newestOnsets = 4
 	// What the nodes offer changes with other pods, so it has a bound of its own.
-	firstFitOnsets = 3
+	firstFitOnsets = 6
 	// The evidence keeps this many of its first deadlines, and as many of its newest.
 	deadlinesKept = 4
 	// maxShapeBytes is how much of a message tells its symptom from others.
@@ -120,7 +120,9 @@ func symptomOf(fact *v1.Fact) (s symptom) {
 		if fit := body.Fit; len(fit.GetPools()) > 0 || fit.GetClusterAutoscaler() != nil {
 			s.add("fit", flag(fit.GetLaunch() != nil), fit.GetLaunch().GetReason(), flag(len(fit.GetClusterAutoscaler().GetFailedLaunches()) > 0))
 			for _, pool := range fit.GetPools() {
-				s.add(pool.GetReady(), pool.GetHeadroom().String(), pool.GetFailedLaunch().GetReason())
+				if len(pool.GetUnmatched())+len(pool.GetUntolerated()) == 0 {
+					s.add(pool.GetReady(), pool.GetHeadroom().String(), pool.GetFailedLaunch().GetReason())
+				}
 			}
 			s.quiet = true
 		}
