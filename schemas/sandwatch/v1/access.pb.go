@@ -65,9 +65,11 @@ type GetSignInResponse struct {
 	// Tokens that an operator hands out are accepted.
 	StaticTokens bool `protobuf:"varint,2,opt,name=static_tokens,json=staticTokens,proto3" json:"static_tokens,omitempty"`
 	// Set if an OpenID Connect issuer's tokens are accepted.
-	Oidc          *OpenIDConnect `protobuf:"bytes,3,opt,name=oidc,proto3" json:"oidc,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Oidc *OpenIDConnect `protobuf:"bytes,3,opt,name=oidc,proto3" json:"oidc,omitempty"`
+	// Set if Kubernetes service accounts may sign in, with a projected token that has their cluster's one of these audiences.
+	ServiceAccountAudiences []string `protobuf:"bytes,4,rep,name=service_account_audiences,json=serviceAccountAudiences,proto3" json:"service_account_audiences,omitempty"`
+	unknownFields           protoimpl.UnknownFields
+	sizeCache               protoimpl.SizeCache
 }
 
 func (x *GetSignInResponse) Reset() {
@@ -121,16 +123,27 @@ func (x *GetSignInResponse) GetOidc() *OpenIDConnect {
 	return nil
 }
 
+func (x *GetSignInResponse) GetServiceAccountAudiences() []string {
+	if x != nil {
+		return x.ServiceAccountAudiences
+	}
+	return nil
+}
+
 type OpenIDConnect struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Issuer string                 `protobuf:"bytes,1,opt,name=issuer,proto3" json:"issuer,omitempty"`
 	// A public client that may use the device flow.
 	ClientId string `protobuf:"bytes,2,opt,name=client_id,json=clientId,proto3" json:"client_id,omitempty"`
 	// If it is the client id, send the ID token; otherwise the access token.
-	Audience      string   `protobuf:"bytes,3,opt,name=audience,proto3" json:"audience,omitempty"`
-	Scopes        []string `protobuf:"bytes,4,rep,name=scopes,proto3" json:"scopes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Audience string   `protobuf:"bytes,3,opt,name=audience,proto3" json:"audience,omitempty"`
+	Scopes   []string `protobuf:"bytes,4,rep,name=scopes,proto3" json:"scopes,omitempty"`
+	// The operator did not choose the scopes. Add "groups" if the issuer's discovery document lists it.
+	DefaultScopes bool `protobuf:"varint,5,opt,name=default_scopes,json=defaultScopes,proto3" json:"default_scopes,omitempty"`
+	// For an issuer that demands a secret even of a public client. It is not confidential.
+	PublicClientSecret string `protobuf:"bytes,6,opt,name=public_client_secret,json=publicClientSecret,proto3" json:"public_client_secret,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *OpenIDConnect) Reset() {
@@ -191,6 +204,20 @@ func (x *OpenIDConnect) GetScopes() []string {
 	return nil
 }
 
+func (x *OpenIDConnect) GetDefaultScopes() bool {
+	if x != nil {
+		return x.DefaultScopes
+	}
+	return false
+}
+
+func (x *OpenIDConnect) GetPublicClientSecret() string {
+	if x != nil {
+		return x.PublicClientSecret
+	}
+	return ""
+}
+
 type GetCallerRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -229,14 +256,16 @@ func (*GetCallerRequest) Descriptor() ([]byte, []int) {
 
 type GetCallerResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty on a gateway with no authentication.
+	// Empty on a gateway with no authentication. A service account's is "system:serviceaccount:NAMESPACE:NAME@ISSUER".
 	Subject string   `protobuf:"bytes,1,opt,name=subject,proto3" json:"subject,omitempty"`
 	Groups  []string `protobuf:"bytes,2,rep,name=groups,proto3" json:"groups,omitempty"`
 	// Sees and uses every workspace, and sees what Sandwatch knows of the nodes.
 	Operator bool `protobuf:"varint,3,opt,name=operator,proto3" json:"operator,omitempty"`
 	// Ordered by workspace.
-	Workspaces    []*WorkspaceRole       `protobuf:"bytes,4,rep,name=workspaces,proto3" json:"workspaces,omitempty"`
-	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	Workspaces []*WorkspaceRole       `protobuf:"bytes,4,rep,name=workspaces,proto3" json:"workspaces,omitempty"`
+	ExpiresAt  *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// The issuer left the caller's groups out of the token (group overage), so roles that go by group are missing.
+	GroupsOmitted bool `protobuf:"varint,6,opt,name=groups_omitted,json=groupsOmitted,proto3" json:"groups_omitted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -306,6 +335,13 @@ func (x *GetCallerResponse) GetExpiresAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *GetCallerResponse) GetGroupsOmitted() bool {
+	if x != nil {
+		return x.GroupsOmitted
+	}
+	return false
+}
+
 type WorkspaceRole struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "*" stands for all.
@@ -365,17 +401,20 @@ var File_sandwatch_v1_access_proto protoreflect.FileDescriptor
 const file_sandwatch_v1_access_proto_rawDesc = "" +
 	"\n" +
 	"\x19sandwatch/v1/access.proto\x12\fsandwatch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n" +
-	"\x10GetSignInRequest\"\x85\x01\n" +
+	"\x10GetSignInRequest\"\xc1\x01\n" +
 	"\x11GetSignInResponse\x12\x1a\n" +
 	"\brequired\x18\x01 \x01(\bR\brequired\x12#\n" +
 	"\rstatic_tokens\x18\x02 \x01(\bR\fstaticTokens\x12/\n" +
-	"\x04oidc\x18\x03 \x01(\v2\x1b.sandwatch.v1.OpenIDConnectR\x04oidc\"x\n" +
+	"\x04oidc\x18\x03 \x01(\v2\x1b.sandwatch.v1.OpenIDConnectR\x04oidc\x12:\n" +
+	"\x19service_account_audiences\x18\x04 \x03(\tR\x17serviceAccountAudiences\"\xd1\x01\n" +
 	"\rOpenIDConnect\x12\x16\n" +
 	"\x06issuer\x18\x01 \x01(\tR\x06issuer\x12\x1b\n" +
 	"\tclient_id\x18\x02 \x01(\tR\bclientId\x12\x1a\n" +
 	"\baudience\x18\x03 \x01(\tR\baudience\x12\x16\n" +
-	"\x06scopes\x18\x04 \x03(\tR\x06scopes\"\x12\n" +
-	"\x10GetCallerRequest\"\xd9\x01\n" +
+	"\x06scopes\x18\x04 \x03(\tR\x06scopes\x12%\n" +
+	"\x0edefault_scopes\x18\x05 \x01(\bR\rdefaultScopes\x120\n" +
+	"\x14public_client_secret\x18\x06 \x01(\tR\x12publicClientSecret\"\x12\n" +
+	"\x10GetCallerRequest\"\x80\x02\n" +
 	"\x11GetCallerResponse\x12\x18\n" +
 	"\asubject\x18\x01 \x01(\tR\asubject\x12\x16\n" +
 	"\x06groups\x18\x02 \x03(\tR\x06groups\x12\x1a\n" +
@@ -384,7 +423,8 @@ const file_sandwatch_v1_access_proto_rawDesc = "" +
 	"workspaces\x18\x04 \x03(\v2\x1b.sandwatch.v1.WorkspaceRoleR\n" +
 	"workspaces\x129\n" +
 	"\n" +
-	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"A\n" +
+	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12%\n" +
+	"\x0egroups_omitted\x18\x06 \x01(\bR\rgroupsOmitted\"A\n" +
 	"\rWorkspaceRole\x12\x1c\n" +
 	"\tworkspace\x18\x01 \x01(\tR\tworkspace\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role2\xb5\x01\n" +

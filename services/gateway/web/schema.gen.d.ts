@@ -147,6 +147,7 @@ export interface GetCallerResponse {
   operator?: boolean;
   workspaces?: WorkspaceRole[];
   expires_at?: string;
+  groups_omitted?: boolean;
 }
 
 export interface GetPipelineRequest {
@@ -176,6 +177,7 @@ export interface GetSignInResponse {
   required?: boolean;
   static_tokens?: boolean;
   oidc?: OpenIDConnect;
+  service_account_audiences?: string[];
 }
 
 export interface GetSummaryRequest {
@@ -274,6 +276,8 @@ export interface OpenIDConnect {
   client_id?: string;
   audience?: string;
   scopes?: string[];
+  default_scopes?: boolean;
+  public_client_secret?: string;
 }
 
 export interface Part {

@@ -1,10 +1,11 @@
 // Package auth turns a bearer token into an identity with roles. A token is one from a file of hashes,
-// or an OpenID Connect issuer's. The gateway decides what each role may call.
+// an OpenID Connect issuer's, or a Kubernetes service account's. The gateway decides what each role may call.
 package auth
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"strings"
@@ -29,11 +30,16 @@ var (
 type Identity struct {
 	Subject string
 	Groups  []string
+	// GroupsOmitted means that the issuer left the groups out of the token, and that a binding may have needed them.
+	GroupsOmitted bool
 	// ExpiresAt is zero for a token that does not expire.
 	ExpiresAt time.Time
 
 	Operator   bool
 	Workspaces map[string]Role
+
+	// account is zero unless the token is a service account's.
+	account serviceAccount
 }
 
 // MayView reports whether the identity sees a workspace's sandboxes.
@@ -49,16 +55,17 @@ func (i *Identity) MayUse(workspace string) bool {
 // Authenticator checks tokens. It is safe for concurrent use.
 type Authenticator struct {
 	bindings []Binding
-	// Either source may be nil.
-	file   *tokenFile
-	issuer *issuer
+	// Any of these sources may be nil.
+	file     *tokenFile
+	issuer   *issuer
+	clusters clusters
 
 	mu sync.Mutex
 	// changed is closed, and replaced, when a token may have been revoked.
 	changed chan struct{}
 }
 
-// New checks the settings and reads the token file. It does not contact the issuer, which may be down.
+// New checks the settings and reads the token file. It does not contact an issuer, which may be down.
 // It returns nil if the settings ask for no authentication.
 func New(settings Settings, logger *slog.Logger) (*Authenticator, error) {
 	err := settings.check()
@@ -77,16 +84,29 @@ func New(settings Settings, logger *slog.Logger) (*Authenticator, error) {
 			return nil, err
 		}
 	}
+	for i, issuer := range settings.ServiceAccountIssuers {
+		cluster, err := newCluster(issuer, logger, a.notifyChanged)
+		if err != nil {
+			return nil, fmt.Errorf("access.serviceAccountIssuers[%d]: %w", i, err)
+		}
+		a.clusters = append(a.clusters, cluster)
+	}
+	for _, warning := range settings.warnings() {
+		logger.Warn(warning)
+	}
 	return a, nil
 }
 
-// Run reloads the token file and the issuer's keys until ctx ends.
+// Run reloads the token file and the issuers' keys until ctx ends.
 func (a *Authenticator) Run(ctx context.Context) {
 	if a.file != nil {
 		defer service.Start(ctx, a.file.poll).Stop()
 	}
 	if a.issuer != nil {
-		defer service.Start(ctx, a.issuer.poll).Stop()
+		defer service.Start(ctx, a.issuer.keys.poll).Stop()
+	}
+	for _, cluster := range a.clusters {
+		defer service.Start(ctx, cluster.keys.poll).Stop()
 	}
 	<-ctx.Done()
 }
@@ -99,24 +119,41 @@ func (a *Authenticator) Methods() (static bool, oidc *OIDC) {
 	return a.file != nil, oidc
 }
 
+// ServiceAccountAudiences returns the audiences with which a service account's token may be accepted.
+func (a *Authenticator) ServiceAccountAudiences() []string { return a.clusters.audiences() }
+
 // Authenticate returns the token's identity. Its errors are safe to show to the client.
 func (a *Authenticator) Authenticate(ctx context.Context, token string) (*Identity, error) {
-	var claims claims
-	identity := a.file.find(token)
-	if identity == nil {
-		if a.issuer == nil || strings.Count(token, ".") != 2 {
-			return nil, ErrUnknown
-		}
-		var err error
-		if identity, claims, err = a.issuer.verify(ctx, token); err != nil {
-			return nil, err
-		}
-	}
-	if !identity.ExpiresAt.IsZero() && !time.Now().Before(identity.ExpiresAt) {
+	identity, err := a.identify(ctx, token)
+	switch {
+	case err != nil:
+		return nil, err
+	case !identity.ExpiresAt.IsZero() && !time.Now().Before(identity.ExpiresAt):
 		return nil, ErrExpired
+	case identity.account.issuer == "" && a.clusters.ownSubject(identity.Subject):
+		// It would use up that account's quotas, and create and delete in its name.
+		return nil, fmt.Errorf("the subject %q is a service account's, and the token is not", identity.Subject)
 	}
-	grant(identity, claims, a.bindings)
 	return identity, nil
+}
+
+// identify hands a token to the one source that may vouch for it.
+func (a *Authenticator) identify(ctx context.Context, token string) (*Identity, error) {
+	if identity := a.file.find(token); identity != nil {
+		grant(identity, nil, a.bindings)
+		return identity, nil
+	}
+	var origin tokenOrigin
+	if UnverifiedClaims(token, &origin) == nil && origin.isServiceAccount() {
+		// access.oidc may itself name a cluster. That keeps working until there are serviceAccountIssuers.
+		if len(a.clusters) > 0 || a.issuer == nil || a.issuer.Issuer != origin.Issuer {
+			return a.clusters.authenticate(ctx, token, origin, a.bindings)
+		}
+	}
+	if a.issuer == nil || strings.Count(token, ".") != 2 {
+		return nil, ErrUnknown
+	}
+	return a.issuer.authenticate(ctx, token, a.bindings)
 }
 
 // WaitUntilInvalid blocks until the token expires, is revoked or changes identity, and returns the reason.

@@ -25,12 +25,15 @@ const (
 // AllWorkspaces gives a role in every workspace, without an operator's view of the nodes.
 const AllWorkspaces = "*"
 
-// Binding gives a role to a subject, to a group, or to those whose claim has a value.
+// Binding gives a role to a subject, to a group, to those whose claim has a value, or to service accounts.
 type Binding struct {
 	Subject string `json:"subject"`
 	Group   string `json:"group"`
 	Claim   string `json:"claim"`
 	Value   string `json:"value"`
+	// Issuer is the name of a ServiceAccountIssuer. Each of its ServiceAccounts is NAMESPACE/NAME or NAMESPACE/*.
+	Issuer          string   `json:"issuer"`
+	ServiceAccounts []string `json:"serviceAccounts"`
 
 	Role      Role   `json:"role"`
 	Workspace string `json:"workspace"`
@@ -39,9 +42,13 @@ type Binding struct {
 }
 
 func (b Binding) check() error {
-	switch who := countSet(b.Subject, b.Group, b.Claim); {
+	switch who := countSet(b.Subject, b.Group, b.Claim, b.Issuer); {
+	case (b.Issuer == "") != (len(b.ServiceAccounts) == 0):
+		return errors.New("issuer and serviceAccounts go together, as in {issuer: prod, serviceAccounts: [team-a/agent]}")
+	case b.Issuer != "" && b.WorkspaceClaim != "":
+		return errors.New("service accounts have no workspaceClaim; give workspace")
 	case who > 1, who == 0 && b.WorkspaceClaim == "":
-		return errors.New("say whom it is for with one of subject, group and claim")
+		return errors.New("say whom it is for with one of subject, group, claim and issuer")
 	case (b.Claim == "") != (b.Value == ""):
 		return errors.New("claim and value go together, as in {claim: department, value: research}")
 	case b.Subject == "*" || b.Group == "*" || b.Value == "*":
@@ -56,6 +63,12 @@ func (b Binding) check() error {
 		return fmt.Errorf(`a %s needs either workspace (a name, or "*" for all) or workspaceClaim`, b.Role)
 	case b.Workspace != "" && b.Workspace != AllWorkspaces && !isWorkspace(b.Workspace):
 		return fmt.Errorf(`workspace %q is not a name; give one name, or "*", in each binding`, b.Workspace)
+	}
+	for _, account := range b.ServiceAccounts {
+		namespace, name, _ := strings.Cut(account, "/")
+		if len(validation.IsDNS1123Label(namespace)) > 0 || name != "*" && len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return fmt.Errorf("the service account %+q must be NAMESPACE/NAME, or NAMESPACE/* for all in one namespace", account)
+		}
 	}
 	return checkNames(b.Subject, b.Group, b.Claim, b.Value, b.WorkspaceClaim)
 }
@@ -78,8 +91,15 @@ func countSet(values ...string) int {
 // isWorkspace accepts namespace names and label values, the two sources of workspace names.
 func isWorkspace(name string) bool { return name != "" && len(validation.IsValidLabelValue(name)) == 0 }
 
+func (b Binding) reads(claim string) bool { return b.Claim == claim || b.WorkspaceClaim == claim }
+
 func (b Binding) appliesTo(identity *Identity, claims claims) bool {
-	switch {
+	switch account := identity.account; {
+	case b.Issuer != account.issuer:
+		// Only a binding that names its issuer is for a service account, and that one is for nobody else.
+		return false
+	case b.Issuer != "":
+		return slices.Contains(b.ServiceAccounts, account.namespace+"/"+account.name) || slices.Contains(b.ServiceAccounts, account.namespace+"/*")
 	case b.Subject != "":
 		return b.Subject == identity.Subject
 	case b.Group != "":

@@ -2,6 +2,8 @@ package auth
 
 import (
 	"encoding/base64"
+	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -160,4 +162,61 @@ func TestHalfAConfigurationIsRefused(t *testing.T) {
 		_, err := New(settings, nil)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestAnAddressNeedsEmailVerifiedOnlyIfThatIsRequired(t *testing.T) {
+	t.Parallel()
+	issuer := authtest.NewIssuer(t)
+	for required, accepted := range map[bool][]any{false: {true, "true", nil}, true: {true, "true"}} {
+		bySubject := trusting(t, issuer, Settings{OIDC: OIDC{SubjectClaim: "email", RequireEmailVerified: required}})
+		byClaim := trusting(t, issuer, Settings{OIDC: OIDC{RequireEmailVerified: required}, Bindings: []Binding{{Claim: "email", Value: "ana@acme.example", Role: Operator}}})
+		for _, verified := range []any{true, "true", nil, false, "false"} {
+			token, want := issuer.Token(authtest.Claims{"email": "ana@acme.example", "email_verified": verified}), slices.Contains(accepted, verified)
+			if err := refusal(t, bySubject, token); want {
+				assert.NoError(t, err)
+			} else {
+				assert.ErrorContains(t, err, "email_verified is not true")
+			}
+			identity, err := byClaim.Authenticate(t.Context(), token)
+			require.NoError(t, err)
+			assert.Equal(t, want, identity.Operator, "required: %v, email_verified: %v", required, verified)
+		}
+	}
+}
+
+func TestSettingsThatMayNotDoWhatWasMeantAreWarnedOf(t *testing.T) {
+	logOf := func(settings Settings) string {
+		var log strings.Builder
+		settings.OIDC.Issuer, settings.OIDC.ClientID = "https://127.0.0.1", "c"
+		settings.Bindings = append(settings.Bindings, anaViews...)
+		_, err := New(settings, slog.New(slog.NewTextHandler(&log, nil)))
+		require.NoError(t, err)
+		return log.String()
+	}
+	assert.Empty(t, logOf(Settings{}))
+	assert.Empty(t, logOf(Settings{OIDC: OIDC{SubjectClaim: "email", RequireEmailVerified: true}}))
+	assert.Contains(t, logOf(Settings{OIDC: OIDC{SubjectClaim: "email"}}), "requireEmailVerified")
+	assert.Contains(t, logOf(Settings{Bindings: []Binding{{Claim: "email", Value: "a@acme.example", Role: Operator}}}), "requireEmailVerified")
+	assert.Contains(t, logOf(Settings{
+		ServiceAccountIssuers: []ServiceAccountIssuer{{Name: "prod", Audience: "a", APIServer: "https://127.0.0.1"}},
+		Bindings:              []Binding{{Group: "system:serviceaccounts:team-a", Role: Operator}},
+	}), "bindings[0] matches no service account")
+}
+
+func TestGroupOverageIsAnErrorOnlyForSomeoneWhomItLeavesNoRole(t *testing.T) {
+	t.Parallel()
+	issuer := authtest.NewIssuer(t)
+	a := trusting(t, issuer, Settings{})
+	overage := func(subject string) string {
+		return issuer.Token(authtest.Distributed(subject, "groups"))
+	}
+	assert.ErrorContains(t, refusal(t, a, overage("bo")), "group overage")
+	assert.ErrorContains(t, refusal(t, a, issuer.Token(authtest.Claims{"sub": "bo", "hasgroups": true})), "group overage")
+	assert.NoError(t, refusal(t, a, issuer.Token(authtest.Distributed("bo", "address"))))
+	assert.NoError(t, refusal(t, trusting(t, issuer, Settings{Bindings: anaViews[:1]}), overage("bo")), "no binding goes by group")
+
+	identity, err := a.Authenticate(t.Context(), overage("ana"))
+	require.NoError(t, err)
+	assert.True(t, identity.GroupsOmitted)
+	assert.True(t, identity.MayView("a"))
 }

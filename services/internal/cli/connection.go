@@ -18,6 +18,7 @@ const defaultGateway = "http://127.0.0.1:7700"
 // connection holds the client flags: which gateway to ask, as whom, and about which sandboxes.
 type connection struct {
 	gateway, token, caFile        string
+	tokenFile                     string
 	workspace, cluster, namespace string
 	// savedGateway is the one that needs no flag. It is set by client.
 	savedGateway string
@@ -38,6 +39,8 @@ func (a *app) gatewayFlags(command *cobra.Command) {
 func (a *app) credentialFlags(command *cobra.Command) {
 	flags := command.PersistentFlags()
 	flags.StringVar(&a.token, "token", "", "a bearer token for the gateway")
+	// Not --token-file: that, and its variable, name a gateway's file of hashes.
+	flags.StringVar(&a.tokenFile, "bearer-token-file", "", "a `file` to read the token from for each call, such as a pod's projected token")
 	flags.StringVar(&a.caFile, "ca-file", "", "a PEM `file` with the certificates to trust")
 }
 
@@ -51,7 +54,7 @@ func (a *app) scopeFlags(command *cobra.Command) {
 
 // client returns a client of the chosen gateway. Return its errors as they are: Main words them.
 func (a *app) client() (*client.Client, error) {
-	token, err := a.givenToken()
+	token, err := a.givenCredentials()
 	if err != nil {
 		return nil, err
 	}
@@ -62,12 +65,11 @@ func (a *app) client() (*client.Client, error) {
 	}
 	a.savedGateway = cmp.Or(saved.Default, defaultGateway)
 	a.gateway = cmp.Or(a.gateway, a.savedGateway)
-	credentials := client.WithToken(token)
-	if token == "" {
-		credentials = client.WithTokenSource(logins.Source(a.gateway))
+	if token == nil {
+		token = logins.Source(a.gateway)
 	}
 	caFile := cmp.Or(a.caFile, saved.Gateways[login.Key(a.gateway)].CAFile)
-	return a.dial(credentials, client.WithCAFile(caFile), client.WithQuickFailover(), client.WithBusyNotice(a.noteBusy))
+	return a.dial(client.WithTokenSource(token), client.WithCAFile(caFile), client.WithQuickFailover(), client.WithBusyNotice(a.noteBusy))
 }
 
 func (a *app) noteBusy() {
@@ -93,13 +95,20 @@ func (a *app) dial(options ...client.Option) (*client.Client, error) {
 	return client.New(a.gateway, options...)
 }
 
-// givenToken takes a token as people paste it: with a line's end, or with the header's "Bearer".
-func (a *app) givenToken() (string, error) {
-	token := strings.TrimPrefix(strings.TrimSpace(a.token), "Bearer ")
-	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return "", Usagef("the token has a space, a line break or another character that no token has; give only the token")
+// givenCredentials returns nil if no flag gives a token. It takes one as people paste it: with a line's end, or with the header's "Bearer".
+func (a *app) givenCredentials() (client.TokenSource, error) {
+	switch token := strings.TrimPrefix(strings.TrimSpace(a.token), "Bearer "); {
+	case token != "" && a.tokenFile != "":
+		return nil, Usagef("give a token (--token, SANDWATCH_TOKEN) or its file (--bearer-token-file, SANDWATCH_BEARER_TOKEN_FILE), not both")
+	case a.tokenFile != "":
+		return client.FileTokenSource(a.tokenFile), nil
+	case token == "":
+		return nil, nil
+	case strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return nil, Usagef("the token has a space, a line break or another character that no token has; give only the token")
+	default:
+		return func(context.Context) (string, error) { return token, nil }, nil
 	}
-	return token, nil
 }
 
 // filter matches the sandboxes within the scope flags.

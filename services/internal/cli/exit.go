@@ -83,6 +83,8 @@ func (a *app) describeCallError(call *connect.Error) string {
 		return fmt.Sprintf("cannot reach the gateway at %s: %v; start one with `sandwatch up`, or name another with --gateway", gateway, network.Err)
 	}
 	switch code := call.Code(); {
+	case code == connect.CodeUnauthenticated && a.tokenFile != "":
+		return message + "; check --bearer-token-file"
 	case code == connect.CodeUnauthenticated && !strings.Contains(message, "sandwatch login"):
 		return fmt.Sprintf("%s; sign in with `sandwatch login %s`, or give --token", message, gateway)
 	case connect.IsWireError(call) || code == connect.CodeUnauthenticated || errors.Is(call, login.ErrIssuerUnreachable):

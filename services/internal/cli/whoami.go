@@ -37,10 +37,14 @@ func (a *app) whoamiCommand() *cobra.Command {
 }
 
 func (a *app) printToken(ctx context.Context) error {
-	token, err := a.givenToken()
-	if token == "" && err == nil {
-		token, err = login.Locate(a.getenv).Source(a.gateway)(ctx)
+	source, err := a.givenCredentials()
+	if err != nil {
+		return err
 	}
+	if source == nil {
+		source = login.Locate(a.getenv).Source(a.gateway)
+	}
+	token, err := source(ctx)
 	if err != nil {
 		return err
 	}
@@ -65,8 +69,12 @@ func describeCaller(gateway string, caller *v1.GetCallerResponse) []string {
 	if caller.GetOperator() {
 		roles = []string{"operator"}
 	}
-	return []string{
+	lines := []string{
 		display.Clean("Signed in to " + gateway + " as " + who + "."),
 		display.Clean("Roles: " + cmp.Or(strings.Join(roles, ", "), "none; ask an operator for a binding") + "."),
 	}
+	if caller.GetGroupsOmitted() && !caller.GetOperator() {
+		lines = append(lines, "You are in too many groups for the issuer to put them in the token (group overage). If a role is missing, "+auth.GroupOverageFix+".")
+	}
+	return lines
 }

@@ -21,8 +21,10 @@ func (s Service) GetSignIn(context.Context, *connect.Request[v1.GetSignInRequest
 	if s.Authenticator != nil {
 		static, oidc := s.Authenticator.Methods()
 		response.Required, response.StaticTokens = true, static
+		response.ServiceAccountAudiences = s.Authenticator.ServiceAccountAudiences()
 		if oidc != nil {
-			response.Oidc = &v1.OpenIDConnect{Issuer: oidc.Issuer, ClientId: oidc.ClientID, Audience: oidc.Audience, Scopes: oidc.Scopes}
+			response.Oidc = &v1.OpenIDConnect{Issuer: oidc.Issuer, ClientId: oidc.ClientID, Audience: oidc.Audience, PublicClientSecret: oidc.PublicClientSecret}
+			response.Oidc.Scopes, response.Oidc.DefaultScopes = oidc.LoginScopes()
 		}
 	}
 	return connect.NewResponse(response), nil
@@ -31,7 +33,7 @@ func (s Service) GetSignIn(context.Context, *connect.Request[v1.GetSignInRequest
 // GetCaller says who the token belongs to, and their roles.
 func (Service) GetCaller(ctx context.Context, _ *connect.Request[v1.GetCallerRequest]) (*connect.Response[v1.GetCallerResponse], error) {
 	c := CallerOf(ctx)
-	response := &v1.GetCallerResponse{Subject: c.Subject, Groups: c.Groups, Operator: c.Operator}
+	response := &v1.GetCallerResponse{Subject: c.Subject, Groups: c.Groups, GroupsOmitted: c.GroupsOmitted, Operator: c.Operator}
 	for _, workspace := range slices.Sorted(maps.Keys(c.Workspaces)) {
 		response.Workspaces = append(response.Workspaces, &v1.WorkspaceRole{Workspace: workspace, Role: string(c.Workspaces[workspace])})
 	}

@@ -24,10 +24,11 @@ const (
 	lockRetry    = 20 * time.Millisecond
 )
 
-// Login is what is saved for one gateway. Token is empty if the gateway needs none.
+// Login is what is saved for one gateway. Token is empty if the gateway needs none, or if it is read from TokenFile.
 type Login struct {
-	Token  string `json:"token,omitempty"`
-	CAFile string `json:"caFile,omitempty"`
+	Token     string `json:"token,omitempty"`
+	TokenFile string `json:"tokenFile,omitempty"`
+	CAFile    string `json:"caFile,omitempty"`
 	// Session is set if an issuer gave the token.
 	Session *Session `json:"session,omitempty"`
 }

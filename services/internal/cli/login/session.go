@@ -11,11 +11,10 @@ import (
 
 	"connectrpc.com/connect"
 	"github.com/coreos/go-oidc/v3/oidc"
-	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 	"golang.org/x/oauth2"
 
-	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
+	"github.com/sandwatch/sandwatch/schemas/client"
 	"github.com/sandwatch/sandwatch/services/internal/auth"
 )
 
@@ -27,50 +26,15 @@ var ErrIssuerUnreachable = errors.New("cannot reach the issuer to refresh the to
 
 // Session is what it takes to refresh an issuer's token.
 type Session struct {
-	TokenURL     string    `json:"tokenURL"`
-	ClientID     string    `json:"clientID"`
-	CAFile       string    `json:"caFile,omitempty"`
-	UseIDToken   bool      `json:"useIDToken"`
-	RefreshToken string    `json:"refreshToken,omitempty"`
-	ExpiresAt    time.Time `json:"expiresAt,omitzero"`
-}
-
-// Device signs in with the device flow. It calls show with the page to open and the code to enter there, and waits.
-func Device(ctx context.Context, issuer *v1.OpenIDConnect, caFile string, show func(page, code string)) (Login, error) {
-	if !auth.IsSecureURL(issuer.GetIssuer()) {
-		return Login{}, fmt.Errorf("the gateway's issuer %q is not an https URL", issuer.GetIssuer())
-	}
-	client, err := auth.IssuerClient(caFile)
-	if err != nil {
-		return Login{}, err
-	}
-	ctx = oidc.ClientContext(ctx, client)
-	provider, err := oidc.NewProvider(ctx, issuer.GetIssuer())
-	if err != nil {
-		return Login{}, fmt.Errorf("cannot use the issuer %s (%.200s); if its authority is private, give --issuer-ca-file", issuer.GetIssuer(), err.Error())
-	}
-	endpoint := provider.Endpoint()
-	if !auth.IsSecureURL(endpoint.DeviceAuthURL) || !auth.IsSecureURL(endpoint.TokenURL) {
-		return Login{}, fmt.Errorf("the issuer %s offers no device flow over https; get a token another way, and give it with --token-stdin", issuer.GetIssuer())
-	}
-	session := Session{TokenURL: endpoint.TokenURL, ClientID: issuer.GetClientId(), CAFile: caFile, UseIDToken: issuer.GetAudience() == issuer.GetClientId()}
-	config := session.config()
-	config.Endpoint.DeviceAuthURL, config.Scopes = endpoint.DeviceAuthURL, issuer.GetScopes()
-	var options []oauth2.AuthCodeOption
-	if !session.UseIDToken {
-		options = append(options, oauth2.SetAuthURLParam("audience", issuer.GetAudience()))
-	}
-	device, err := config.DeviceAuth(ctx, options...)
-	if err != nil {
-		return Login{}, fmt.Errorf("the issuer did not start a sign-in (%s); its client %q must be public, and allow the device flow", reason(err), session.ClientID)
-	}
-	show(cmp.Or(device.VerificationURIComplete, device.VerificationURI), device.UserCode)
-	granted, err := config.DeviceAccessToken(ctx, device)
-	if err != nil {
-		return Login{}, fmt.Errorf("the sign-in was not completed (%s); run `sandwatch login` again", reason(err))
-	}
-	token, err := session.acceptToken(granted)
-	return Login{Token: token, Session: &session}, err
+	TokenURL     string `json:"tokenURL"`
+	ClientID     string `json:"clientID"`
+	ClientSecret string `json:"clientSecret,omitempty"`
+	// SecretInHeader is set for an issuer that takes the secret only by HTTP Basic authentication.
+	SecretInHeader bool      `json:"secretInHeader,omitempty"`
+	CAFile         string    `json:"caFile,omitempty"`
+	UseIDToken     bool      `json:"useIDToken"`
+	RefreshToken   string    `json:"refreshToken,omitempty"`
+	ExpiresAt      time.Time `json:"expiresAt,omitzero"`
 }
 
 // reason leaves out the body of the issuer's answer, which may be a whole page.
@@ -85,7 +49,11 @@ func reason(err error) string {
 }
 
 func (s *Session) config() *oauth2.Config {
-	return &oauth2.Config{ClientID: s.ClientID, Endpoint: oauth2.Endpoint{TokenURL: s.TokenURL, AuthStyle: oauth2.AuthStyleInParams}}
+	style := oauth2.AuthStyleInParams
+	if s.SecretInHeader {
+		style = oauth2.AuthStyleInHeader
+	}
+	return &oauth2.Config{ClientID: s.ClientID, ClientSecret: s.ClientSecret, Endpoint: oauth2.Endpoint{TokenURL: s.TokenURL, AuthStyle: style}}
 }
 
 // acceptToken stores the refresh token and the expiry, and returns the token to send to the gateway.
@@ -99,11 +67,7 @@ func (s *Session) acceptToken(granted *oauth2.Token) (string, error) {
 	s.RefreshToken, s.ExpiresAt = granted.RefreshToken, granted.Expiry
 	// expires_in describes the access token, but the gateway checks the exp claim. Verifying that is the gateway's job.
 	var claims jwt.Claims
-	var algorithms []jose.SignatureAlgorithm
-	for _, name := range auth.Algorithms {
-		algorithms = append(algorithms, jose.SignatureAlgorithm(name))
-	}
-	if parsed, err := jwt.ParseSigned(token, algorithms); err == nil && parsed.UnsafeClaimsWithoutVerification(&claims) == nil && claims.Expiry != nil {
+	if auth.UnverifiedClaims(token, &claims) == nil && claims.Expiry != nil {
 		s.ExpiresAt = claims.Expiry.Time()
 	}
 	return token, nil
@@ -116,12 +80,12 @@ func (l Login) needsRefresh() bool {
 
 func (l Login) refreshed(ctx context.Context, gateway string) (Login, error) {
 	session := *l.Session
-	client, err := auth.IssuerClient(session.CAFile)
+	httpClient, err := auth.IssuerClient(session.CAFile)
 	if err != nil {
 		return l, err
 	}
 	// An interrupt must not lose the answer: the issuer may already have retired the old refresh token.
-	ctx = oidc.ClientContext(context.WithoutCancel(ctx), client)
+	ctx = oidc.ClientContext(context.WithoutCancel(ctx), httpClient)
 	granted, err := session.config().TokenSource(ctx, &oauth2.Token{RefreshToken: session.RefreshToken}).Token()
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refused.Response.StatusCode < http.StatusTooManyRequests {
 		return l, fmt.Errorf("the sign-in has ended (%s); run `sandwatch login %s`", reason(err), gateway)
@@ -151,6 +115,9 @@ func (f File) Source(gateway string) func(context.Context) (string, error) {
 			return "", err
 		}
 		login := saved.Gateways[key]
+		if login.TokenFile != "" {
+			return client.FileTokenSource(login.TokenFile)(ctx)
+		}
 		if !login.needsRefresh() {
 			return login.Token, nil
 		}
