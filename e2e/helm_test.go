@@ -29,7 +29,9 @@ config:
   provisionNamespaces: [%[1]s, %[2]s]
   log: {maxBytes: 64Mi}
   access:
+    serviceAccountIssuers: [{name: here, audience: sandwatch}]
     bindings:
+      - {issuer: here, serviceAccounts: [%[2]s/agent], role: viewer, workspace: %[1]s}
       - {subject: ana, role: user, workspace: %[1]s}
       - {subject: ben, role: user, workspace: %[2]s}
       - {subject: ops, role: operator}
@@ -110,6 +112,12 @@ func TestTheReleasedChartServesTenants(t *testing.T) {
 		assert.Equal(t, missing.Stderr, strings.ReplaceAll(hidden.Stderr, "private", "nothing"))
 		assert.Contains(t, runInRepo(t, "curl", "-sS", "--cacert", authority, "https://"+address+"/metrics"),
 			`sandwatch_blocked_sandboxes{cause="insufficient_memory",cluster="default",verdict="needs_action"}`)
+	})
+
+	t.Run("a pod signs in with its projected token", func(t *testing.T) {
+		url := "https://" + gatewayHost + ":7700"
+		assert.Equal(t, fmt.Sprintf("Signed in to %s as system:serviceaccount:%s:agent@here.\nRoles: viewer in %s.", url, teamB.Namespace, teamA.Namespace),
+			runAsServiceAccount(teamB.For(t), "sandwatch:0.0.1-e2e", "agent", url, authority, "whoami"))
 	})
 
 	t.Run("an upgrade keeps the passwords", func(t *testing.T) {

@@ -19,7 +19,8 @@ logLevel: info
 gateway:
   enabled: true
   replicas: 2
-  # One of these three is required: tokenSecret, config.access.oidc, or allowUnauthenticated.
+  # One of these is required: tokenSecret, config.access.oidc, config.access.serviceAccountIssuers, or allowUnauthenticated.
+  # The gateway's own token is mounted only for an entry of serviceAccountIssuers that means this cluster, and has no role.
   # A Secret whose key tokens.yaml is a token file, from `sandwatch token new`.
   tokenSecret: ""
   # Whoever can connect is then an operator.

@@ -1,9 +1,9 @@
 {{- /* What values.schema.json cannot say in one clear line. */ -}}
 {{- with .Values }}
 {{- $access := .config.access | default dict }}
-{{- $signsIn := or .gateway.tokenSecret $access.tokenFile (dig "oidc" "issuer" "" $access) }}
+{{- $signsIn := or .gateway.tokenSecret $access.tokenFile $access.serviceAccountIssuers (dig "oidc" "issuer" "" $access) }}
 {{- if and .gateway.enabled (not $signsIn) (not .gateway.allowUnauthenticated) }}
-{{- fail "the gateway has no authentication: set gateway.tokenSecret or config.access.oidc, or accept that whoever connects is an operator with gateway.allowUnauthenticated=true" }}
+{{- fail "the gateway has no authentication: set gateway.tokenSecret, config.access.oidc or config.access.serviceAccountIssuers, or accept that whoever connects is an operator with gateway.allowUnauthenticated=true" }}
 {{- end }}
 {{- if and .ingress.enabled (not (and .ingress.host .gateway.enabled)) }}
 {{- fail "an Ingress needs ingress.host and gateway.enabled" }}
