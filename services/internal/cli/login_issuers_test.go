@@ -3,13 +3,16 @@ package cli
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sandwatch/sandwatch/services/gateway"
 	"github.com/sandwatch/sandwatch/services/internal/auth"
+	"github.com/sandwatch/sandwatch/services/internal/cli/login"
 	"github.com/sandwatch/sandwatch/services/internal/testutil/authtest"
 	"github.com/sandwatch/sandwatch/services/internal/testutil/bustest"
 	"github.com/sandwatch/sandwatch/services/internal/testutil/gatewaytest"
@@ -67,6 +70,22 @@ func TestLoginMeetsWhatAnIssuerDemands(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnIssuerThatRenewsNoIDTokenIsNamedOnceTheFirstExpires(t *testing.T) {
+	t.Parallel()
+	issuer := authtest.NewDemandingIssuer(t, authtest.Demands{OneIDToken: true})
+	url, user := gatewayWith(t, auth.Settings{OIDC: auth.OIDC{Issuer: issuer.URL, ClientID: authtest.ClientID}, Bindings: []auth.Binding{{Subject: "ana", Role: auth.Operator}}})
+	require.Zero(t, user.run(t, "login", url).code)
+	file := login.Locate(func(name string) string {
+		return map[string]string{"HOME": strings.TrimPrefix(user.env[0], "HOME=")}[name]
+	})
+	require.NoError(t, file.Change(t.Context(), func(saved *login.Saved) error {
+		saved.Gateways[url].Session.ExpiresAt = time.Unix(1, 0)
+		return nil
+	}))
+
+	assert.Equal(t, "sandwatch: the sign-in has ended, because the issuer does not renew ID tokens; run `sandwatch login "+url+"`\n", user.run(t, "whoami").stderr)
 }
 
 func TestABearerTokenFileIsReadAgainAfterItIsRenewed(t *testing.T) {

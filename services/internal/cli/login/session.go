@@ -96,7 +96,8 @@ func (l Login) refreshed(ctx context.Context, gateway string) (Login, error) {
 	}
 	token, err := session.acceptToken(granted)
 	if err != nil {
-		return l, err
+		// OpenID Connect lets an issuer leave the ID token out of a refresh, and Glewlwyd does.
+		return l, fmt.Errorf("the sign-in has ended, because the issuer does not renew ID tokens; run `sandwatch login %s`", gateway)
 	}
 	l.Token, l.Session = token, &session
 	return l, nil

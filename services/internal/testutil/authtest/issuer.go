@@ -62,6 +62,8 @@ type Demands struct {
 	GroupsScope  bool
 	ListedScopes []string
 	RefusedScope string
+	// OneIDToken leaves the ID token out of refreshes.
+	OneIDToken bool
 	// Claims go into the tokens that it grants.
 	Claims Claims
 }
@@ -169,6 +171,9 @@ func (i *Issuer) answer(r *http.Request) (int, any) {
 	}
 	maps.Copy(claims, i.demands.Claims)
 	idToken := i.sign(claims)
+	if i.demands.OneIDToken && r.FormValue("refresh_token") != "" {
+		idToken = ""
+	}
 	claims["aud"] = "api"
 	return http.StatusOK, Claims{"token_type": "Bearer", "id_token": idToken, "access_token": i.sign(claims), "refresh_token": i.refreshToken, "expires_in": 3600}
 }
