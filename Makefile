@@ -41,10 +41,11 @@ kueue: ## Run the scenes and random queues on a real Kueue; needs Linux and root
 bench: ## Measure speed and memory against baselines, or the rows that match ONLY; SCALE=0.1 is quicker
 	@scripts/bench.sh
 
-lint: lint-deploy ## Check the Go, protobuf, JavaScript and shell sources, the chart, the alerts and the workflow
+lint: lint-deploy ## Check the Go, protobuf, JavaScript, Python and shell sources, the chart, the alerts and the workflow
 	$(TOOL) golangci-lint run ./... ./e2e/...
 	cd schemas && $(TOOL) buf lint && $(TOOL) buf format --diff --exit-code
 	scripts/typecheck.sh
+	scripts/pycheck.sh
 	cd schemas && $(TOOL) buf breaking --against released.binpb
 	@command -v shellcheck >/dev/null || { echo "shellcheck is missing: install it with your package manager" >&2; exit 1; }
 	find .ci/run scripts deploy -type f \( -name '*.sh' -o -name run \) -exec shellcheck -x -P SCRIPTDIR {} +
@@ -60,7 +61,7 @@ lint-deploy:
 dist: ## Build a release of VERSION for PLATFORMS in dist/: archives, an image and the chart
 	go run ./scripts/dist -version '$(VERSION)' -out '$(DIST)' $(PLATFORMS)
 
-generate: ## Regenerate the protobuf code and whatever `go generate` writes
+generate: ## Regenerate the protobuf code, the OpenAPI document and whatever `go generate` writes
 	$(TOOL) --install protoc-gen-go protoc-gen-connect-go protoc-gen-go-vtproto
 	cd schemas && $(TOOL) buf format --write && $(TOOL) buf generate
 	go generate ./...

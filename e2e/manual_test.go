@@ -22,9 +22,13 @@ func TestTheAPIPagesExamplesPrintWhatItSays(t *testing.T) {
 	require.NoError(t, err)
 	examples := regexp.MustCompile("(?s)```sh\n(.*?)\n# … (.*?)\n```").FindAllStringSubmatch(string(page), -1)
 	require.Len(t, examples, strings.Count(string(page), "```sh"), "each example ends with what it prints")
+	python := regexp.MustCompile("(?s)```python\n(.*?)```").FindStringSubmatch(string(page))
+	require.NotNil(t, python)
+	onThisGateway := strings.NewReplacer("127.0.0.1:7700", address)
+	saved := strings.NewReplacer("wait.py", env.File("wait.py", onThisGateway.Replace(python[1])))
 
 	for _, example := range examples {
-		shell := exec.Command("bash", "-e", "-c", strings.ReplaceAll(example[1], "127.0.0.1:7700", address))
+		shell := exec.Command("bash", "-e", "-c", saved.Replace(onThisGateway.Replace(example[1])))
 		shell.Dir = cluster.RepoPath(t, ".")
 
 		output, err := shell.CombinedOutput()

@@ -12,3 +12,6 @@ plugins:
     out: .
     opt: [paths=source_relative, features=size+marshal+unmarshal]
     types: [sandwatch.v1.Fact, sandwatch.v1.Sandbox, sandwatch.store.v1.Record]
+  - local: [go, run, ../scripts/openapi]
+    out: openapi
+    strategy: all

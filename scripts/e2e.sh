@@ -14,6 +14,10 @@ if ! command -v "${CHROMIUM:-chromium}" >/dev/null; then
   # shellcheck source=lab/host.sh
   (DIR=$LAB_DIR && . scripts/lab/host.sh && install_debian chromium fonts-dejavu-core)
 fi
+if ! command -v python3 >/dev/null; then
+  # shellcheck source=lab/host.sh
+  (DIR=$LAB_DIR && . scripts/lab/host.sh && install_debian python3)
+fi
 scripts/lab/docker.sh install
 scripts/program.sh helm version >/dev/null
 GOWORK=off go mod download

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs a program that would take too long to build from source: the one on PATH, or else a packaged one, which it fetches.
 #
-#   program.sh helm|promtool|actionlint [ARGUMENT...]
+#   program.sh helm|promtool|actionlint|ruff|mypy [ARGUMENT...]
 set -euo pipefail
 
 name=${1:?name a program}
@@ -33,7 +33,9 @@ from_debian() {
 command -v "$name" >/dev/null || case $name in
   helm) from_conda kubernetes-helm=4.2.0 ;;
   actionlint) from_conda actionlint=1.7.12 ;;
+  ruff) from_conda ruff=0.16.9 ;;
+  mypy) from_conda mypy=2.3.0 ;;
   promtool) from_debian promtool 2>/dev/null || from_debian prometheus ;; # Only some releases package it apart.
-  *) echo "$name is not helm, promtool or actionlint" >&2; exit 2 ;;
+  *) echo "$name is not a program that this script can fetch" >&2; exit 2 ;;
 esac
 exec "$@"

@@ -11,6 +11,7 @@ import (
 	"connectrpc.com/grpchealth"
 	"connectrpc.com/grpcreflect"
 
+	"github.com/sandwatch/sandwatch/schemas/openapi"
 	"github.com/sandwatch/sandwatch/schemas/sandwatch/v1/sandwatchv1connect"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/access"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/cache"
@@ -81,6 +82,11 @@ func (g *gateway) routes() http.Handler {
 			mux.Handle(path, g.Probes)
 		}
 	}
+	// Like the page, it holds no data, and needs no token.
+	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(openapi.Document)
+	})
 	web.Register(mux)
 	return explainWrongProtocol(mux)
 }
