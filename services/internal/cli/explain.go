@@ -12,15 +12,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 	"github.com/sandwatch/sandwatch/services/internal/cli/display"
 	"github.com/sandwatch/sandwatch/services/internal/cli/dump"
-	"github.com/sandwatch/sandwatch/services/internal/config"
 	"github.com/sandwatch/sandwatch/services/internal/diagnose"
-	"github.com/sandwatch/sandwatch/services/internal/observe"
 )
 
 // explainMemory is a soft limit on the heap. The program's own code takes about 40 MiB more.
@@ -66,11 +63,7 @@ func (a *app) explainCommand() *cobra.Command {
 }
 
 func (a *app) explainMessage(message diagnose.Message) error {
-	clean := func(text string) string {
-		text = strings.NewReplacer("\ufeff", "", "\u00a0", " ", "\r\n", "\n").Replace(strings.ToValidUTF8(text, "\ufffd"))
-		return observe.Mask(strings.TrimSpace(ansi.Strip(text)))
-	}
-	blocker := diagnose.Explain(diagnose.Message{Text: clean(message.Text), Reason: clean(message.Reason), Image: clean(message.Image)})
+	blocker := dump.ExplainMessage(message)
 	var causes []string
 	for _, cause := range blocker.GetCauses() {
 		name := cause.GetCode()
@@ -85,12 +78,7 @@ func (a *app) explainMessage(message diagnose.Message) error {
 }
 
 func (a *app) explainFile(ctx context.Context, path, configPath string) error {
-	settings, err := config.Load(configPath)
-	if err != nil {
-		return err
-	}
-	cluster := cmp.Or(settings.Cluster, observe.DefaultCluster)
-	observer, err := observe.New(cluster, settings.Profiles)
+	explainer, err := dump.NewExplainer(configPath)
 	if err != nil {
 		return err
 	}
@@ -103,8 +91,7 @@ func (a *app) explainFile(ctx context.Context, path, configPath string) error {
 		if saved, err = a.readDump(path); err != nil {
 			return nil, err
 		}
-		saved.Autoscaler, saved.Cluster = settings.Autoscaler, cluster
-		return saved.Sandboxes(observer, time.Now()), nil
+		return explainer.Sandboxes(saved), nil
 	})
 	if err != nil {
 		return err

@@ -92,6 +92,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.logoutCommand(),
 		a.whoamiCommand(),
 		a.explainCommand(),
+		a.mcpCommand(),
 		a.exportCommand(),
 		a.replayCommand(),
 	)
