@@ -197,5 +197,5 @@ func TestAPlatformsDeadlineShowsBesideWaitingAndTheCauseOutlivesIt(t *testing.T)
 	assert.Regexp(t, `waiting.*\b(3m|4m|5m)`, env.Output("sandbox", "get", "late"))
 
 	env.DeleteSandbox(placed.Object)
-	assert.Regexp(t, `(?i)removed while blocked by .*quota`, env.Await("late", harness.Phase(v1.Phase_PHASE_DELETED)).GetDetail())
+	assert.Regexp(t, `(?i)removed while blocked: .*quota`, env.Await("late", harness.Phase(v1.Phase_PHASE_DELETED)).GetDetail())
 }

@@ -7,6 +7,9 @@ import (
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 )
 
+// OtherPoolCauses are those for which a node that is not meant for a pod refuses it.
+var OtherPoolCauses = []string{CauseUntoleratedTaint, CauseNodeSelector, CauseNodeUnschedulable}
+
 // MainCause returns the one code under which a blocker is counted.
 //
 // In a cluster of several pools, most nodes refuse a pod only because they are not meant for it. So the cause is
@@ -16,7 +19,7 @@ func MainCause(blocker *v1.Blocker) string {
 		return CauseUnknown
 	}
 	relevance := func(cause *v1.Cause) int {
-		if slices.Contains([]string{CauseUntoleratedTaint, CauseNodeSelector, CauseNodeUnschedulable}, cause.GetCode()) {
+		if slices.Contains(OtherPoolCauses, cause.GetCode()) {
 			return 0
 		}
 		return 1

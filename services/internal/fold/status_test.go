@@ -109,6 +109,6 @@ func TestARemovedSandboxSaysWhatBlockedIt(t *testing.T) {
 
 	status, _ := statusOf(s)
 
-	assert.Equal(t, "Removed while blocked by insufficient_cpu.", status.GetDetail())
+	assert.Equal(t, "Removed while blocked: insufficient CPU.", status.GetDetail())
 	assert.Equal(t, v1.Verdict_VERDICT_UNSPECIFIED, status.GetVerdict())
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/sandwatch/sandwatch/services/internal/diagnose"
@@ -38,7 +39,7 @@ const scriptTemplate = `// Code generated from services/internal/diagnose by "go
 
 export const MIN_READY_MILLISECONDS = %d;
 
-/** @type {Map<string | undefined, { title: string, interruption: string, endsRun: boolean }>} */
+/** @type {Map<string | undefined, { label: string, title: string, interruption: string, endsRun: boolean, otherPool: boolean }>} */
 export const CAUSES = new Map([
 %s]);
 `
@@ -55,7 +56,8 @@ func main() {
 func script() string {
 	var rows strings.Builder
 	for _, c := range diagnose.Causes() {
-		fmt.Fprintf(&rows, "  [%q, { title: %q, interruption: %q, endsRun: %t }],\n", c.Code, c.Title, c.Interruption, c.EndsRun)
+		fmt.Fprintf(&rows, "  [%q, { label: %q, title: %q, interruption: %q, endsRun: %t, otherPool: %t }],\n",
+			c.Code, diagnose.Label(c.Code), c.Title, c.Interruption, c.EndsRun, slices.Contains(diagnose.OtherPoolCauses, c.Code))
 	}
 	return fmt.Sprintf(scriptTemplate, diagnose.MinReadyTime.Milliseconds(), &rows)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
+	"github.com/sandwatch/sandwatch/services/internal/diagnose"
 )
 
 // ReachedDeadline is the detail of a sandbox that ran until its activeDeadlineSeconds.
@@ -43,7 +44,7 @@ func (r Removal) Detail(status *v1.Sandbox) string {
 	case r.Finished:
 		sentences = append(sentences, status.GetDetail())
 	case causes != "":
-		sentences = append(sentences, verb+" while blocked by "+causes+".")
+		sentences = append(sentences, verb+" while blocked: "+causes+".")
 	case status.GetReadyAt() == nil:
 		sentences = append(sentences, verb+" without ever having been seen ready.")
 	}
@@ -56,14 +57,13 @@ func (r Removal) Detail(status *v1.Sandbox) string {
 	return strings.TrimSpace(strings.Join(sentences, " "))
 }
 
+// blockingCauses puts each blocker's main cause into words.
 func blockingCauses(blockers []*v1.Blocker) string {
-	var names []string
+	var labels []string
 	for _, blocker := range blockers {
-		for _, cause := range blocker.GetCauses() {
-			if blocker.GetVerdict() != v1.Verdict_VERDICT_PROGRESSING && !slices.Contains(names, cause.GetCode()) {
-				names = append(names, cause.GetCode())
-			}
+		if label := diagnose.Label(diagnose.MainCause(blocker)); blocker.GetVerdict() != v1.Verdict_VERDICT_PROGRESSING && !slices.Contains(labels, label) {
+			labels = append(labels, label)
 		}
 	}
-	return strings.Join(names, ", ")
+	return strings.Join(labels, "; ")
 }
