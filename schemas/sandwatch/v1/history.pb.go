@@ -404,7 +404,9 @@ type Attempt struct {
 	// From 1, among those that the caller may see.
 	Number int32 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
 	// Its last status, whose steps say where the time went.
-	Sandbox       *Sandbox `protobuf:"bytes,2,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
+	Sandbox *Sandbox `protobuf:"bytes,2,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
+	// Each value that its status's attempt has had. That changes as its parts come into view, as from a claim to its Sandbox.
+	Ids           []string `protobuf:"bytes,20,rep,name=ids,proto3" json:"ids,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -449,6 +451,13 @@ func (x *Attempt) GetNumber() int32 {
 func (x *Attempt) GetSandbox() *Sandbox {
 	if x != nil {
 		return x.Sandbox
+	}
+	return nil
+}
+
+func (x *Attempt) GetIds() []string {
+	if x != nil {
+		return x.Ids
 	}
 	return nil
 }
@@ -648,9 +657,11 @@ func (x *TimelineEntry) GetPhase() Phase {
 }
 
 type ReplayRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Scope         *Scope                 `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
-	Until         *Moment                `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Scope *Scope                 `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
+	Until *Moment                `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
+	// If set, only the effects on the attempts with these ids are sent.
+	Attempts      []string `protobuf:"bytes,20,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -699,6 +710,13 @@ func (x *ReplayRequest) GetUntil() *Moment {
 	return nil
 }
 
+func (x *ReplayRequest) GetAttempts() []string {
+	if x != nil {
+		return x.Attempts
+	}
+	return nil
+}
+
 type ReplayResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In the log's order. All come before the first of sandboxes.
@@ -710,7 +728,9 @@ type ReplayResponse struct {
 	Stale     bool `protobuf:"varint,4,opt,name=stale,proto3" json:"stale,omitempty"`
 	Recording bool `protobuf:"varint,5,opt,name=recording,proto3" json:"recording,omitempty"`
 	// The message is empty, because the gateway is busy and the request waits for its turn.
-	Waiting       bool `protobuf:"varint,6,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	Waiting bool `protobuf:"varint,6,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	// Where the log ended when it was read.
+	LastPosition  uint64 `protobuf:"varint,20,opt,name=last_position,json=lastPosition,proto3" json:"last_position,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -787,6 +807,13 @@ func (x *ReplayResponse) GetWaiting() bool {
 	return false
 }
 
+func (x *ReplayResponse) GetLastPosition() uint64 {
+	if x != nil {
+		return x.LastPosition
+	}
+	return 0
+}
+
 // Effect is one fact, and what it did to its sandbox's status.
 type Effect struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -797,7 +824,9 @@ type Effect struct {
 	// Each change in one line.
 	Changes []string `protobuf:"bytes,4,rep,name=changes,proto3" json:"changes,omitempty"`
 	// The status afterwards, if anything in it but observed_at has changed.
-	Sandbox       *Sandbox `protobuf:"bytes,5,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
+	Sandbox *Sandbox `protobuf:"bytes,5,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
+	// The attempt that its sandbox was in afterwards.
+	Attempt       string `protobuf:"bytes,20,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -865,6 +894,13 @@ func (x *Effect) GetSandbox() *Sandbox {
 		return x.Sandbox
 	}
 	return nil
+}
+
+func (x *Effect) GetAttempt() string {
+	if x != nil {
+		return x.Attempt
+	}
+	return ""
 }
 
 type ExportRequest struct {
@@ -935,7 +971,9 @@ type ExportResponse struct {
 	Stale     bool   `protobuf:"varint,2,opt,name=stale,proto3" json:"stale,omitempty"`
 	Recording bool   `protobuf:"varint,3,opt,name=recording,proto3" json:"recording,omitempty"`
 	// The message is empty, because the gateway is busy and the request waits for its turn.
-	Waiting       bool `protobuf:"varint,4,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	Waiting bool `protobuf:"varint,4,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	// Set on the last message if facts that only operators may export were left out. Replaying the file can then give other verdicts.
+	Withheld      bool `protobuf:"varint,20,opt,name=withheld,proto3" json:"withheld,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -998,6 +1036,13 @@ func (x *ExportResponse) GetWaiting() bool {
 	return false
 }
 
+func (x *ExportResponse) GetWithheld() bool {
+	if x != nil {
+		return x.Withheld
+	}
+	return false
+}
+
 var File_sandwatch_v1_history_proto protoreflect.FileDescriptor
 
 const file_sandwatch_v1_history_proto_rawDesc = "" +
@@ -1022,10 +1067,11 @@ const file_sandwatch_v1_history_proto_rawDesc = "" +
 	"\aexpired\x18\x04 \x01(\bR\aexpired\x12\x14\n" +
 	"\x05stale\x18\x05 \x01(\bR\x05stale\x12\x1c\n" +
 	"\trecording\x18\x06 \x01(\bR\trecording\x12\x18\n" +
-	"\awaiting\x18\a \x01(\bR\awaiting\"R\n" +
+	"\awaiting\x18\a \x01(\bR\awaiting\"d\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12/\n" +
-	"\asandbox\x18\x02 \x01(\v2\x15.sandwatch.v1.SandboxR\asandbox\"\x86\x05\n" +
+	"\asandbox\x18\x02 \x01(\v2\x15.sandwatch.v1.SandboxR\asandbox\x12\x10\n" +
+	"\x03ids\x18\x14 \x03(\tR\x03ids\"\x86\x05\n" +
 	"\rTimelineEntry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12+\n" +
@@ -1046,33 +1092,37 @@ const file_sandwatch_v1_history_proto_rawDesc = "" +
 	"\x04took\x18\x10 \x01(\v2\x19.google.protobuf.DurationR\x04took\x12/\n" +
 	"\averdict\x18\x11 \x01(\x0e2\x15.sandwatch.v1.VerdictR\averdict\x12+\n" +
 	"\x06causes\x18\x12 \x03(\v2\x13.sandwatch.v1.CauseR\x06causes\x12)\n" +
-	"\x05phase\x18\x13 \x01(\x0e2\x13.sandwatch.v1.PhaseR\x05phase\"f\n" +
+	"\x05phase\x18\x13 \x01(\x0e2\x13.sandwatch.v1.PhaseR\x05phase\"\x82\x01\n" +
 	"\rReplayRequest\x12)\n" +
 	"\x05scope\x18\x01 \x01(\v2\x13.sandwatch.v1.ScopeR\x05scope\x12*\n" +
-	"\x05until\x18\x02 \x01(\v2\x14.sandwatch.v1.MomentR\x05until\"\xdd\x01\n" +
+	"\x05until\x18\x02 \x01(\v2\x14.sandwatch.v1.MomentR\x05until\x12\x1a\n" +
+	"\battempts\x18\x14 \x03(\tR\battempts\"\x82\x02\n" +
 	"\x0eReplayResponse\x12.\n" +
 	"\aeffects\x18\x01 \x03(\v2\x14.sandwatch.v1.EffectR\aeffects\x123\n" +
 	"\tsandboxes\x18\x02 \x03(\v2\x15.sandwatch.v1.SandboxR\tsandboxes\x12\x18\n" +
 	"\aexpired\x18\x03 \x01(\bR\aexpired\x12\x14\n" +
 	"\x05stale\x18\x04 \x01(\bR\x05stale\x12\x1c\n" +
 	"\trecording\x18\x05 \x01(\bR\trecording\x12\x18\n" +
-	"\awaiting\x18\x06 \x01(\bR\awaiting\"\xc0\x01\n" +
+	"\awaiting\x18\x06 \x01(\bR\awaiting\x12#\n" +
+	"\rlast_position\x18\x14 \x01(\x04R\flastPosition\"\xda\x01\n" +
 	"\x06Effect\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x12;\n" +
 	"\vobserved_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"observedAt\x12\x12\n" +
 	"\x04fact\x18\x03 \x01(\tR\x04fact\x12\x18\n" +
 	"\achanges\x18\x04 \x03(\tR\achanges\x12/\n" +
-	"\asandbox\x18\x05 \x01(\v2\x15.sandwatch.v1.SandboxR\asandbox\"\x92\x01\n" +
+	"\asandbox\x18\x05 \x01(\v2\x15.sandwatch.v1.SandboxR\asandbox\x12\x18\n" +
+	"\aattempt\x18\x14 \x01(\tR\aattempt\"\x92\x01\n" +
 	"\rExportRequest\x12)\n" +
 	"\x05scope\x18\x01 \x01(\v2\x13.sandwatch.v1.ScopeR\x05scope\x12*\n" +
 	"\x05since\x18\x02 \x01(\v2\x14.sandwatch.v1.MomentR\x05since\x12*\n" +
-	"\x05until\x18\x03 \x01(\v2\x14.sandwatch.v1.MomentR\x05until\"t\n" +
+	"\x05until\x18\x03 \x01(\v2\x14.sandwatch.v1.MomentR\x05until\"\x90\x01\n" +
 	"\x0eExportResponse\x12\x14\n" +
 	"\x05lines\x18\x01 \x01(\tR\x05lines\x12\x14\n" +
 	"\x05stale\x18\x02 \x01(\bR\x05stale\x12\x1c\n" +
 	"\trecording\x18\x03 \x01(\bR\trecording\x12\x18\n" +
-	"\awaiting\x18\x04 \x01(\bR\awaiting*\xcd\x01\n" +
+	"\awaiting\x18\x04 \x01(\bR\awaiting\x12\x1a\n" +
+	"\bwithheld\x18\x14 \x01(\bR\bwithheld*\xcd\x01\n" +
 	"\tEntryKind\x12\x1a\n" +
 	"\x16ENTRY_KIND_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10ENTRY_KIND_EVENT\x10\x01\x12\x15\n" +

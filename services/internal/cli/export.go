@@ -6,6 +6,7 @@ import (
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 	"github.com/sandwatch/sandwatch/services/internal/cli/display"
 	"github.com/sandwatch/sandwatch/services/internal/cli/timeflag"
+	"github.com/sandwatch/sandwatch/services/internal/history/exportfile"
 )
 
 func (a *app) exportCommand() *cobra.Command {
@@ -39,6 +40,9 @@ func (a *app) exportCommand() *cobra.Command {
 			}
 			if empty {
 				a.stderr.Note(display.Plain, "No facts found.")
+			}
+			if last.GetWithheld() {
+				a.stderr.Note(display.Yellow, "warning: this export "+exportfile.Withheld)
 			}
 			a.stderr.Caveats(last.GetStale(), last.GetRecording())
 			return nil

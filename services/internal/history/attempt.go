@@ -18,6 +18,8 @@ type timestamp = timestamppb.Timestamp
 // attempt is one use of a name, as far as a timeline has followed it.
 type attempt struct {
 	number int32
+	// ids are the values that its status's Attempt has had.
+	ids []string
 	// owned is set once its id is that of a Sandbox or a request, and so will not change.
 	owned bool
 	// adopted is set once its claim has been given a warm sandbox, whose key holds the later facts.

@@ -72,7 +72,7 @@ func (r *Replayer) apply(fact *v1.Fact, send func(*v1.Effect) error) error {
 		return err
 	}
 	key := fold.KeyOf(fact.GetKey())
-	effect := &v1.Effect{Position: fact.GetPosition(), ObservedAt: fact.GetObservedAt(), Fact: describe(fact)}
+	effect := &v1.Effect{Position: fact.GetPosition(), ObservedAt: fact.GetObservedAt(), Fact: describe(fact), Attempt: now.GetAttempt()}
 	if was := r.statuses[key]; now != nil && !sameButForTime(was, now) {
 		effect.Sandbox, effect.Changes = now, changes(was, now)
 	}

@@ -152,6 +152,9 @@ func (t *Timeline) attemptOf(status *v1.Sandbox) *attempt {
 	if status.GetClaim() == key.ID && !found.owned && !found.adopted {
 		t.unserved[key] = found
 	}
+	if !slices.Contains(found.ids, status.GetAttempt()) {
+		found.ids = append(found.ids, status.GetAttempt())
+	}
 	t.byUID[status.GetAttempt()], t.current[key] = found, found
 	return found
 }
@@ -274,7 +277,7 @@ func (t *Timeline) Take() *v1.StreamTimelineResponse {
 	for _, attempt := range t.attempts {
 		if attempt.changed {
 			attempt.changed = false
-			taken.Attempts = append(taken.Attempts, &v1.Attempt{Number: attempt.number, Sandbox: proto.CloneOf(attempt.status)})
+			taken.Attempts = append(taken.Attempts, &v1.Attempt{Number: attempt.number, Sandbox: proto.CloneOf(attempt.status), Ids: slices.Clone(attempt.ids)})
 		}
 	}
 	var changed []*entry

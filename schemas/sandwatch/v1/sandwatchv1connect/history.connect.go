@@ -44,7 +44,8 @@ const (
 
 // HistoryServiceClient is a client for the sandwatch.v1.HistoryService service.
 type HistoryServiceClient interface {
-	// StreamTimeline tells what happened under one name. It fails as GetSandbox does.
+	// StreamTimeline tells what happened under one name. It fails as GetSandbox does, except that a scope
+	// with a workspace, a cluster and a namespace covers every sandbox there that has the name.
 	StreamTimeline(context.Context, *connect.Request[v1.StreamTimelineRequest]) (*connect.ServerStreamForClient[v1.StreamTimelineResponse], error)
 	// Replay folds the log again. With a name, it sends each fact's effect, and then the status.
 	// With none, it sends the status of every sandbox in the scope, deleted ones too.
@@ -112,7 +113,8 @@ func (c *historyServiceClient) Export(ctx context.Context, req *connect.Request[
 
 // HistoryServiceHandler is an implementation of the sandwatch.v1.HistoryService service.
 type HistoryServiceHandler interface {
-	// StreamTimeline tells what happened under one name. It fails as GetSandbox does.
+	// StreamTimeline tells what happened under one name. It fails as GetSandbox does, except that a scope
+	// with a workspace, a cluster and a namespace covers every sandbox there that has the name.
 	StreamTimeline(context.Context, *connect.Request[v1.StreamTimelineRequest], *connect.ServerStream[v1.StreamTimelineResponse]) error
 	// Replay folds the log again. With a name, it sends each fact's effect, and then the status.
 	// With none, it sends the status of every sandbox in the scope, deleted ones too.

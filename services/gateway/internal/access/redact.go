@@ -32,12 +32,15 @@ func (c *Caller) RedactFacts(facts history.Facts) history.Facts {
 
 // RedactExport also removes node summaries, which have the autoscalers' pools and launches too, and the summaries of queues that name taints.
 // Timelines and replays need them for their verdicts, and do not show them.
-func (c *Caller) RedactExport(facts history.Facts) history.Facts {
+// It sets withheld once it has removed any.
+func (c *Caller) RedactExport(facts history.Facts, withheld *bool) history.Facts {
 	if c.Operator {
 		return facts
 	}
 	return history.Filter(facts, func(fact *v1.Fact) bool {
-		return fact.GetFit() == nil && len(fact.GetQueue().GetMisfit().GetUntolerated()) == 0
+		shown := fact.GetFit() == nil && len(fact.GetQueue().GetMisfit().GetUntolerated()) == 0
+		*withheld = *withheld || !shown
+		return shown
 	})
 }
 

@@ -25,31 +25,42 @@ func (s *Service) Export(ctx context.Context, request *connect.Request[v1.Export
 	}
 
 	var lines []byte
+	var withheld bool
+	// Each fact is written when the next has been read, so that the last line can still say that something after it was withheld.
+	var pending *v1.Fact
+	write := func(next *v1.Fact) (err error) {
+		if pending != nil {
+			lines, err = exportfile.AppendMarked(lines, pending, withheld)
+		}
+		// One checkpoint can be many lines.
+		for pending = next; err == nil && len(lines) >= messageBytes; {
+			end := messageBytes + bytes.IndexByte(lines[messageBytes-1:], '\n')
+			err = out.send(message(lines[:end]))
+			lines = lines[:copy(lines, lines[end:])]
+		}
+		return err
+	}
 	err := out.keepingAlive(ctx, func() *v1.ExportResponse { return message(nil) }, func() error {
 		facts, err := r.facts(ctx)
 		if err != nil {
 			return err
 		}
-		for fact, err := range history.Since(history.Until(r.caller.RedactExport(facts), asked.GetUntil()), asked.GetSince(), r.turn) {
+		for fact, err := range history.Since(r.caller.RedactExport(history.Until(facts, asked.GetUntil()), &withheld), asked.GetSince(), r.turn) {
 			if err == nil {
-				lines, err = exportfile.Append(lines, fact)
-			}
-			// One checkpoint can be many lines.
-			for err == nil && len(lines) >= messageBytes {
-				end := messageBytes + bytes.IndexByte(lines[messageBytes-1:], '\n')
-				err = out.send(message(lines[:end]))
-				lines = lines[:copy(lines, lines[end:])]
+				err = write(fact)
 			}
 			if err != nil {
 				return err
 			}
 		}
-		return nil
+		return write(nil)
 	})
 	if err != nil {
 		return err
 	}
 	// It may have waited and read for minutes.
 	flags.Stale = flags.Stale || r.flags().Stale
-	return out.send(message(lines))
+	last := message(lines)
+	last.Withheld = withheld
+	return out.send(last)
 }

@@ -59,6 +59,10 @@ func (r *reading) openName(ctx context.Context) (*nameReader, history.Facts, err
 		}
 	case connect.CodeOf(notFound) == connect.CodeNotFound:
 		n.addKeys(func(at cache.Location) bool { return at.Key.ID == scope.GetName() && len(n.readTo) < maxFormerKeys })
+	case connect.CodeOf(notFound) == connect.CodeFailedPrecondition && scope.GetWorkspace() != "" && scope.GetCluster() != "" && scope.GetNamespace() != "":
+		// Nothing is left to choose by: these are attempts that overlap, as when the last is still being deleted.
+		n.workspace, notFound = scope.GetWorkspace(), nil
+		n.addKeys(n.inWorkspace)
 	default:
 		return nil, nil, notFound
 	}

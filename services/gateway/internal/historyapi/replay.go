@@ -2,6 +2,7 @@ package historyapi
 
 import (
 	"context"
+	"slices"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
@@ -20,7 +21,7 @@ func (s *Service) Replay(ctx context.Context, request *connect.Request[v1.Replay
 	}
 	ctx, r, done := s.newReading(ctx, request.Msg.GetScope())
 	defer done()
-	w := &replayWriter{reading: r, out: &sender[v1.ReplayResponse]{stream: stream}}
+	w := &replayWriter{reading: r, attempts: request.Msg.GetAttempts(), out: &sender[v1.ReplayResponse]{stream: stream}}
 	empty := func() *v1.ReplayResponse { return &v1.ReplayResponse{Waiting: r.turn.waiting.Load()} }
 	err := w.out.keepingAlive(ctx, empty, func() error {
 		facts, err := r.facts(ctx)
@@ -42,6 +43,8 @@ func (s *Service) Replay(ctx context.Context, request *connect.Request[v1.Replay
 // replayWriter sends a replay as it is made.
 type replayWriter struct {
 	*reading
+	// attempts are those whose effects are wanted, or empty for all.
+	attempts  []string
 	out       *sender[v1.ReplayResponse]
 	flags     pipeline.Flags
 	expired   bool
@@ -67,6 +70,9 @@ func (w *replayWriter) replayName(facts history.Facts, until *v1.Moment) error {
 }
 
 func (w *replayWriter) addEffect(effect *v1.Effect) error {
+	if len(w.attempts) > 0 && !slices.Contains(w.attempts, effect.GetAttempt()) {
+		return nil
+	}
 	if effect.GetSandbox() != nil {
 		// The replayer compares it with the next.
 		effect.Sandbox = w.present(proto.CloneOf(effect.GetSandbox()), w.flags)
@@ -87,6 +93,7 @@ func (w *replayWriter) addSandbox(status *v1.Sandbox) error {
 func (w *replayWriter) flush() error {
 	return w.out.send(&v1.ReplayResponse{
 		Effects: w.effects.take(), Sandboxes: w.sandboxes.take(), Expired: w.expired, Stale: w.flags.Stale, Recording: w.flags.Recording,
+		LastPosition: w.log.Last,
 	})
 }
 

@@ -23,6 +23,9 @@ import (
 	"github.com/sandwatch/sandwatch/services/internal/text/textfile"
 )
 
+// Withheld says what a tenant's export lacks. It follows the export's name.
+const Withheld = "has no summaries of the nodes, which only operators may export, so a verdict on scheduling can differ from the gateway's, or be unknown"
+
 // Read yields the facts of an export, gzipped or not. Its errors name the file and the line.
 // What it can read past, such as a cut last line or a later release's facts, it tells warn.
 func Read(name string, file io.Reader, warn func(string)) iter.Seq2[*v1.Fact, error] {
@@ -34,12 +37,17 @@ func Read(name string, file io.Reader, warn func(string)) iter.Seq2[*v1.Fact, er
 		}
 		objects := &splitter{text: bufio.NewReaderSize(textfile.NewReader(text), MaxLineBytes), line: 1}
 		var position uint64
+		var withheld bool
 		for facts, unknown := 0, 0; ; {
 			var event savedEvent
 			line, err := objects.next(&event)
 			var fact *v1.Fact
 			if err == nil {
 				fact, err = decode(&event)
+			}
+			if event.Withheld && !withheld {
+				withheld = true
+				warn(name + " " + Withheld)
 			}
 			switch {
 			case err == nil:
@@ -100,6 +108,7 @@ type savedEvent struct {
 	Subject     string          `json:"subject"`
 	Position    json.Number     `json:"sandwatchposition"`
 	Format      json.Number     `json:"sandwatchformat"`
+	Withheld    bool            `json:"sandwatchwithheld"`
 	Data        json.RawMessage `json:"data"`
 	// Binary is how a CloudEvents tool writes what it took straight from the log.
 	Binary []byte `json:"data_base64"`

@@ -36,13 +36,17 @@ type line struct {
 	// Position is a string because a CloudEvents integer has 32 bits.
 	Position    string          `json:"sandwatchposition"`
 	Format      int             `json:"sandwatchformat"`
+	Withheld    bool            `json:"sandwatchwithheld,omitempty"`
 	ContentType string          `json:"datacontenttype"`
 	Data        json.RawMessage `json:"data"`
 }
 
 // Append adds a fact's line to a file. A checkpoint that is too large for one line takes several.
-func Append(file []byte, fact *v1.Fact) ([]byte, error) {
-	text, err := encode(fact)
+func Append(file []byte, fact *v1.Fact) ([]byte, error) { return AppendMarked(file, fact, false) }
+
+// AppendMarked is Append for a file from which facts may have been withheld. One marked line makes Read warn of that.
+func AppendMarked(file []byte, fact *v1.Fact, withheld bool) ([]byte, error) {
+	text, err := encode(fact, withheld)
 	if err != nil {
 		return file, fmt.Errorf("export the fact at position %d: %w", fact.GetPosition(), err)
 	}
@@ -53,13 +57,13 @@ func Append(file []byte, fact *v1.Fact) ([]byte, error) {
 	if first == nil {
 		return file, fmt.Errorf("the fact at position %d takes more than 1 MiB as JSON", fact.GetPosition())
 	}
-	if file, err = Append(file, first); err != nil {
+	if file, err = AppendMarked(file, first, withheld); err != nil {
 		return file, err
 	}
-	return Append(file, second)
+	return AppendMarked(file, second, withheld)
 }
 
-func encode(fact *v1.Fact) ([]byte, error) {
+func encode(fact *v1.Fact, withheld bool) ([]byte, error) {
 	data, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(&v1.Fact{
 		Key: fact.GetKey(), Object: fact.GetObject(), Version: fact.GetVersion(), ObservedAt: fact.GetObservedAt(),
 		Deleted: fact.GetDeleted(), Cut: fact.GetCut(), Omitted: fact.GetOmitted(), Body: fact.GetBody(),
@@ -74,7 +78,7 @@ func encode(fact *v1.Fact) ([]byte, error) {
 	err = encoder.Encode(line{
 		SpecVersion: envelope.SpecVersion(), ID: envelope.ID(), Source: envelope.Source(), Type: envelope.Type(),
 		Subject: envelope.Subject(), Time: envelope.Time(), RecordedTime: fact.GetObservedAt().AsTime(),
-		Position: strconv.FormatUint(fact.GetPosition(), 10), Format: Format, ContentType: event.ApplicationJSON, Data: data,
+		Position: strconv.FormatUint(fact.GetPosition(), 10), Format: Format, Withheld: withheld, ContentType: event.ApplicationJSON, Data: data,
 	})
 	return text.Bytes(), err
 }
