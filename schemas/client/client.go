@@ -149,7 +149,7 @@ func (c *Client) List(ctx context.Context, filter *v1.Filter) (*v1.ListSandboxes
 		}
 		page := response.Msg
 		if token == "" {
-			all.Revision = page.GetRevision()
+			all.Revision, all.NoSuchWorkspace = page.GetRevision(), page.GetNoSuchWorkspace()
 		}
 		all.Sandboxes = append(all.Sandboxes, page.GetSandboxes()...)
 		all.Stale = all.GetStale() || page.GetStale()

@@ -160,8 +160,11 @@ type Filter struct {
 	MainCause string `protobuf:"bytes,12,opt,name=main_cause,json=mainCause,proto3" json:"main_cause,omitempty"`
 	// Only those that have ended since then without ever having been ready, deleted or not.
 	EndedBeforeReadySince *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=ended_before_ready_since,json=endedBeforeReadySince,proto3" json:"ended_before_ready_since,omitempty"`
-	unknownFields         protoimpl.UnknownFields
-	sizeCache             protoimpl.SizeCache
+	// What a person types into a search box, in any case: a part of a name or a claim's name, or all of an id or a pod's name.
+	// "WORKSPACE/TEXT" and "NAMESPACE/TEXT" look only there, and "pod/NAME" is read as kubectl prints it.
+	Query         string `protobuf:"bytes,20,opt,name=query,proto3" json:"query,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Filter) Reset() {
@@ -285,14 +288,23 @@ func (x *Filter) GetEndedBeforeReadySince() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Filter) GetQuery() string {
+	if x != nil {
+		return x.Query
+	}
+	return ""
+}
+
 type ListSandboxesRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Filter *Filter                `protobuf:"bytes,1,opt,name=filter,proto3" json:"filter,omitempty"`
 	// 100 by default, and 1,000 at most.
-	PageSize      int32  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	PageSize  int32  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Also say where the page is in the list. That reads the whole list, as a summary does.
+	IncludePageInfo bool `protobuf:"varint,4,opt,name=include_page_info,json=includePageInfo,proto3" json:"include_page_info,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ListSandboxesRequest) Reset() {
@@ -346,6 +358,13 @@ func (x *ListSandboxesRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListSandboxesRequest) GetIncludePageInfo() bool {
+	if x != nil {
+		return x.IncludePageInfo
+	}
+	return false
+}
+
 type ListSandboxesResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Sandboxes []*Sandbox             `protobuf:"bytes,1,rep,name=sandboxes,proto3" json:"sandboxes,omitempty"`
@@ -354,10 +373,14 @@ type ListSandboxesResponse struct {
 	// A watch from this revision misses nothing.
 	Revision uint64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
 	// The list may be out of date, even if it is empty.
-	Stale         bool `protobuf:"varint,4,opt,name=stale,proto3" json:"stale,omitempty"`
-	Recording     bool `protobuf:"varint,5,opt,name=recording,proto3" json:"recording,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Stale     bool `protobuf:"varint,4,opt,name=stale,proto3" json:"stale,omitempty"`
+	Recording bool `protobuf:"varint,5,opt,name=recording,proto3" json:"recording,omitempty"`
+	// Set if it was asked for.
+	PageInfo *PageInfo `protobuf:"bytes,6,opt,name=page_info,json=pageInfo,proto3" json:"page_info,omitempty"`
+	// The filter names a workspace that the caller may not see, or that has no sandboxes and gives the caller no role of its own.
+	NoSuchWorkspace bool `protobuf:"varint,7,opt,name=no_such_workspace,json=noSuchWorkspace,proto3" json:"no_such_workspace,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ListSandboxesResponse) Reset() {
@@ -425,6 +448,83 @@ func (x *ListSandboxesResponse) GetRecording() bool {
 	return false
 }
 
+func (x *ListSandboxesResponse) GetPageInfo() *PageInfo {
+	if x != nil {
+		return x.PageInfo
+	}
+	return nil
+}
+
+func (x *ListSandboxesResponse) GetNoSuchWorkspace() bool {
+	if x != nil {
+		return x.NoSuchWorkspace
+	}
+	return false
+}
+
+// PageInfo places a page in its list.
+type PageInfo struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many sandboxes match, and how many of them come before this page.
+	Total  int32 `protobuf:"varint,1,opt,name=total,proto3" json:"total,omitempty"`
+	Offset int32 `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	// Empty if the page before is the first, or if there is none.
+	PreviousPageToken string `protobuf:"bytes,3,opt,name=previous_page_token,json=previousPageToken,proto3" json:"previous_page_token,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *PageInfo) Reset() {
+	*x = PageInfo{}
+	mi := &file_sandwatch_v1_gateway_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PageInfo) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PageInfo) ProtoMessage() {}
+
+func (x *PageInfo) ProtoReflect() protoreflect.Message {
+	mi := &file_sandwatch_v1_gateway_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PageInfo.ProtoReflect.Descriptor instead.
+func (*PageInfo) Descriptor() ([]byte, []int) {
+	return file_sandwatch_v1_gateway_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *PageInfo) GetTotal() int32 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+func (x *PageInfo) GetOffset() int32 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *PageInfo) GetPreviousPageToken() string {
+	if x != nil {
+		return x.PreviousPageToken
+	}
+	return ""
+}
+
 type WatchSandboxesRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Filter *Filter                `protobuf:"bytes,1,opt,name=filter,proto3" json:"filter,omitempty"`
@@ -438,7 +538,7 @@ type WatchSandboxesRequest struct {
 
 func (x *WatchSandboxesRequest) Reset() {
 	*x = WatchSandboxesRequest{}
-	mi := &file_sandwatch_v1_gateway_proto_msgTypes[5]
+	mi := &file_sandwatch_v1_gateway_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -450,7 +550,7 @@ func (x *WatchSandboxesRequest) String() string {
 func (*WatchSandboxesRequest) ProtoMessage() {}
 
 func (x *WatchSandboxesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandwatch_v1_gateway_proto_msgTypes[5]
+	mi := &file_sandwatch_v1_gateway_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -463,7 +563,7 @@ func (x *WatchSandboxesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchSandboxesRequest.ProtoReflect.Descriptor instead.
 func (*WatchSandboxesRequest) Descriptor() ([]byte, []int) {
-	return file_sandwatch_v1_gateway_proto_rawDescGZIP(), []int{5}
+	return file_sandwatch_v1_gateway_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *WatchSandboxesRequest) GetFilter() *Filter {
@@ -504,7 +604,7 @@ type WatchSandboxesResponse struct {
 
 func (x *WatchSandboxesResponse) Reset() {
 	*x = WatchSandboxesResponse{}
-	mi := &file_sandwatch_v1_gateway_proto_msgTypes[6]
+	mi := &file_sandwatch_v1_gateway_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -516,7 +616,7 @@ func (x *WatchSandboxesResponse) String() string {
 func (*WatchSandboxesResponse) ProtoMessage() {}
 
 func (x *WatchSandboxesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sandwatch_v1_gateway_proto_msgTypes[6]
+	mi := &file_sandwatch_v1_gateway_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -529,7 +629,7 @@ func (x *WatchSandboxesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchSandboxesResponse.ProtoReflect.Descriptor instead.
 func (*WatchSandboxesResponse) Descriptor() ([]byte, []int) {
-	return file_sandwatch_v1_gateway_proto_rawDescGZIP(), []int{6}
+	return file_sandwatch_v1_gateway_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *WatchSandboxesResponse) GetSnapshot() bool {
@@ -582,7 +682,7 @@ type GetPipelineRequest struct {
 
 func (x *GetPipelineRequest) Reset() {
 	*x = GetPipelineRequest{}
-	mi := &file_sandwatch_v1_gateway_proto_msgTypes[7]
+	mi := &file_sandwatch_v1_gateway_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -594,7 +694,7 @@ func (x *GetPipelineRequest) String() string {
 func (*GetPipelineRequest) ProtoMessage() {}
 
 func (x *GetPipelineRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sandwatch_v1_gateway_proto_msgTypes[7]
+	mi := &file_sandwatch_v1_gateway_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -607,7 +707,7 @@ func (x *GetPipelineRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPipelineRequest.ProtoReflect.Descriptor instead.
 func (*GetPipelineRequest) Descriptor() ([]byte, []int) {
-	return file_sandwatch_v1_gateway_proto_rawDescGZIP(), []int{7}
+	return file_sandwatch_v1_gateway_proto_rawDescGZIP(), []int{8}
 }
 
 type GetPipelineResponse struct {
@@ -622,7 +722,7 @@ type GetPipelineResponse struct {
 
 func (x *GetPipelineResponse) Reset() {
 	*x = GetPipelineResponse{}
-	mi := &file_sandwatch_v1_gateway_proto_msgTypes[8]
+	mi := &file_sandwatch_v1_gateway_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -634,7 +734,7 @@ func (x *GetPipelineResponse) String() string {
 func (*GetPipelineResponse) ProtoMessage() {}
 
 func (x *GetPipelineResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sandwatch_v1_gateway_proto_msgTypes[8]
+	mi := &file_sandwatch_v1_gateway_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -647,7 +747,7 @@ func (x *GetPipelineResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPipelineResponse.ProtoReflect.Descriptor instead.
 func (*GetPipelineResponse) Descriptor() ([]byte, []int) {
-	return file_sandwatch_v1_gateway_proto_rawDescGZIP(), []int{8}
+	return file_sandwatch_v1_gateway_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetPipelineResponse) GetHealthy() bool {
@@ -688,7 +788,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_sandwatch_v1_gateway_proto_msgTypes[9]
+	mi := &file_sandwatch_v1_gateway_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -700,7 +800,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_sandwatch_v1_gateway_proto_msgTypes[9]
+	mi := &file_sandwatch_v1_gateway_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -713,7 +813,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_sandwatch_v1_gateway_proto_rawDescGZIP(), []int{9}
+	return file_sandwatch_v1_gateway_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Part) GetName() string {
@@ -769,7 +869,7 @@ const file_sandwatch_v1_gateway_proto_rawDesc = "" +
 	"\acluster\x18\x03 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x04 \x01(\tR\tnamespace\"E\n" +
 	"\x12GetSandboxResponse\x12/\n" +
-	"\asandbox\x18\x01 \x01(\v2\x15.sandwatch.v1.SandboxR\asandbox\"\xcf\x03\n" +
+	"\asandbox\x18\x01 \x01(\v2\x15.sandwatch.v1.SandboxR\asandbox\"\xe5\x03\n" +
 	"\x06Filter\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tworkspace\x18\x02 \x01(\tR\tworkspace\x12\x18\n" +
@@ -785,18 +885,26 @@ const file_sandwatch_v1_gateway_proto_rawDesc = "" +
 	"\x05phase\x18\v \x01(\x0e2\x13.sandwatch.v1.PhaseR\x05phase\x12\x1d\n" +
 	"\n" +
 	"main_cause\x18\f \x01(\tR\tmainCause\x12S\n" +
-	"\x18ended_before_ready_since\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\x15endedBeforeReadySince\"\x80\x01\n" +
+	"\x18ended_before_ready_since\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\x15endedBeforeReadySince\x12\x14\n" +
+	"\x05query\x18\x14 \x01(\tR\x05query\"\xac\x01\n" +
 	"\x14ListSandboxesRequest\x12,\n" +
 	"\x06filter\x18\x01 \x01(\v2\x14.sandwatch.v1.FilterR\x06filter\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"\xc4\x01\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\x12*\n" +
+	"\x11include_page_info\x18\x04 \x01(\bR\x0fincludePageInfo\"\xa5\x02\n" +
 	"\x15ListSandboxesResponse\x123\n" +
 	"\tsandboxes\x18\x01 \x03(\v2\x15.sandwatch.v1.SandboxR\tsandboxes\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x14\n" +
 	"\x05stale\x18\x04 \x01(\bR\x05stale\x12\x1c\n" +
-	"\trecording\x18\x05 \x01(\bR\trecording\"\x99\x01\n" +
+	"\trecording\x18\x05 \x01(\bR\trecording\x123\n" +
+	"\tpage_info\x18\x06 \x01(\v2\x16.sandwatch.v1.PageInfoR\bpageInfo\x12*\n" +
+	"\x11no_such_workspace\x18\a \x01(\bR\x0fnoSuchWorkspace\"h\n" +
+	"\bPageInfo\x12\x14\n" +
+	"\x05total\x18\x01 \x01(\x05R\x05total\x12\x16\n" +
+	"\x06offset\x18\x02 \x01(\x05R\x06offset\x12.\n" +
+	"\x13previous_page_token\x18\x03 \x01(\tR\x11previousPageToken\"\x99\x01\n" +
 	"\x15WatchSandboxesRequest\x12,\n" +
 	"\x06filter\x18\x01 \x01(\v2\x14.sandwatch.v1.FilterR\x06filter\x12%\n" +
 	"\x0eafter_revision\x18\x02 \x01(\x04R\rafterRevision\x12+\n" +
@@ -841,53 +949,55 @@ func file_sandwatch_v1_gateway_proto_rawDescGZIP() []byte {
 	return file_sandwatch_v1_gateway_proto_rawDescData
 }
 
-var file_sandwatch_v1_gateway_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_sandwatch_v1_gateway_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_sandwatch_v1_gateway_proto_goTypes = []any{
 	(*GetSandboxRequest)(nil),      // 0: sandwatch.v1.GetSandboxRequest
 	(*GetSandboxResponse)(nil),     // 1: sandwatch.v1.GetSandboxResponse
 	(*Filter)(nil),                 // 2: sandwatch.v1.Filter
 	(*ListSandboxesRequest)(nil),   // 3: sandwatch.v1.ListSandboxesRequest
 	(*ListSandboxesResponse)(nil),  // 4: sandwatch.v1.ListSandboxesResponse
-	(*WatchSandboxesRequest)(nil),  // 5: sandwatch.v1.WatchSandboxesRequest
-	(*WatchSandboxesResponse)(nil), // 6: sandwatch.v1.WatchSandboxesResponse
-	(*GetPipelineRequest)(nil),     // 7: sandwatch.v1.GetPipelineRequest
-	(*GetPipelineResponse)(nil),    // 8: sandwatch.v1.GetPipelineResponse
-	(*Part)(nil),                   // 9: sandwatch.v1.Part
-	(*Sandbox)(nil),                // 10: sandwatch.v1.Sandbox
-	(Verdict)(0),                   // 11: sandwatch.v1.Verdict
-	(Phase)(0),                     // 12: sandwatch.v1.Phase
-	(*timestamppb.Timestamp)(nil),  // 13: google.protobuf.Timestamp
-	(*SandboxKey)(nil),             // 14: sandwatch.v1.SandboxKey
-	(*WaitSandboxRequest)(nil),     // 15: sandwatch.v1.WaitSandboxRequest
-	(*WaitSandboxResponse)(nil),    // 16: sandwatch.v1.WaitSandboxResponse
+	(*PageInfo)(nil),               // 5: sandwatch.v1.PageInfo
+	(*WatchSandboxesRequest)(nil),  // 6: sandwatch.v1.WatchSandboxesRequest
+	(*WatchSandboxesResponse)(nil), // 7: sandwatch.v1.WatchSandboxesResponse
+	(*GetPipelineRequest)(nil),     // 8: sandwatch.v1.GetPipelineRequest
+	(*GetPipelineResponse)(nil),    // 9: sandwatch.v1.GetPipelineResponse
+	(*Part)(nil),                   // 10: sandwatch.v1.Part
+	(*Sandbox)(nil),                // 11: sandwatch.v1.Sandbox
+	(Verdict)(0),                   // 12: sandwatch.v1.Verdict
+	(Phase)(0),                     // 13: sandwatch.v1.Phase
+	(*timestamppb.Timestamp)(nil),  // 14: google.protobuf.Timestamp
+	(*SandboxKey)(nil),             // 15: sandwatch.v1.SandboxKey
+	(*WaitSandboxRequest)(nil),     // 16: sandwatch.v1.WaitSandboxRequest
+	(*WaitSandboxResponse)(nil),    // 17: sandwatch.v1.WaitSandboxResponse
 }
 var file_sandwatch_v1_gateway_proto_depIdxs = []int32{
-	10, // 0: sandwatch.v1.GetSandboxResponse.sandbox:type_name -> sandwatch.v1.Sandbox
-	11, // 1: sandwatch.v1.Filter.verdict:type_name -> sandwatch.v1.Verdict
-	12, // 2: sandwatch.v1.Filter.phase:type_name -> sandwatch.v1.Phase
-	13, // 3: sandwatch.v1.Filter.ended_before_ready_since:type_name -> google.protobuf.Timestamp
+	11, // 0: sandwatch.v1.GetSandboxResponse.sandbox:type_name -> sandwatch.v1.Sandbox
+	12, // 1: sandwatch.v1.Filter.verdict:type_name -> sandwatch.v1.Verdict
+	13, // 2: sandwatch.v1.Filter.phase:type_name -> sandwatch.v1.Phase
+	14, // 3: sandwatch.v1.Filter.ended_before_ready_since:type_name -> google.protobuf.Timestamp
 	2,  // 4: sandwatch.v1.ListSandboxesRequest.filter:type_name -> sandwatch.v1.Filter
-	10, // 5: sandwatch.v1.ListSandboxesResponse.sandboxes:type_name -> sandwatch.v1.Sandbox
-	2,  // 6: sandwatch.v1.WatchSandboxesRequest.filter:type_name -> sandwatch.v1.Filter
-	10, // 7: sandwatch.v1.WatchSandboxesResponse.sandboxes:type_name -> sandwatch.v1.Sandbox
-	14, // 8: sandwatch.v1.WatchSandboxesResponse.removed:type_name -> sandwatch.v1.SandboxKey
-	9,  // 9: sandwatch.v1.GetPipelineResponse.parts:type_name -> sandwatch.v1.Part
-	13, // 10: sandwatch.v1.Part.last_seen_at:type_name -> google.protobuf.Timestamp
-	0,  // 11: sandwatch.v1.SandboxService.GetSandbox:input_type -> sandwatch.v1.GetSandboxRequest
-	15, // 12: sandwatch.v1.SandboxService.WaitSandbox:input_type -> sandwatch.v1.WaitSandboxRequest
-	3,  // 13: sandwatch.v1.SandboxService.ListSandboxes:input_type -> sandwatch.v1.ListSandboxesRequest
-	5,  // 14: sandwatch.v1.SandboxService.WatchSandboxes:input_type -> sandwatch.v1.WatchSandboxesRequest
-	7,  // 15: sandwatch.v1.SandboxService.GetPipeline:input_type -> sandwatch.v1.GetPipelineRequest
-	1,  // 16: sandwatch.v1.SandboxService.GetSandbox:output_type -> sandwatch.v1.GetSandboxResponse
-	16, // 17: sandwatch.v1.SandboxService.WaitSandbox:output_type -> sandwatch.v1.WaitSandboxResponse
-	4,  // 18: sandwatch.v1.SandboxService.ListSandboxes:output_type -> sandwatch.v1.ListSandboxesResponse
-	6,  // 19: sandwatch.v1.SandboxService.WatchSandboxes:output_type -> sandwatch.v1.WatchSandboxesResponse
-	8,  // 20: sandwatch.v1.SandboxService.GetPipeline:output_type -> sandwatch.v1.GetPipelineResponse
-	16, // [16:21] is the sub-list for method output_type
-	11, // [11:16] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	11, // 5: sandwatch.v1.ListSandboxesResponse.sandboxes:type_name -> sandwatch.v1.Sandbox
+	5,  // 6: sandwatch.v1.ListSandboxesResponse.page_info:type_name -> sandwatch.v1.PageInfo
+	2,  // 7: sandwatch.v1.WatchSandboxesRequest.filter:type_name -> sandwatch.v1.Filter
+	11, // 8: sandwatch.v1.WatchSandboxesResponse.sandboxes:type_name -> sandwatch.v1.Sandbox
+	15, // 9: sandwatch.v1.WatchSandboxesResponse.removed:type_name -> sandwatch.v1.SandboxKey
+	10, // 10: sandwatch.v1.GetPipelineResponse.parts:type_name -> sandwatch.v1.Part
+	14, // 11: sandwatch.v1.Part.last_seen_at:type_name -> google.protobuf.Timestamp
+	0,  // 12: sandwatch.v1.SandboxService.GetSandbox:input_type -> sandwatch.v1.GetSandboxRequest
+	16, // 13: sandwatch.v1.SandboxService.WaitSandbox:input_type -> sandwatch.v1.WaitSandboxRequest
+	3,  // 14: sandwatch.v1.SandboxService.ListSandboxes:input_type -> sandwatch.v1.ListSandboxesRequest
+	6,  // 15: sandwatch.v1.SandboxService.WatchSandboxes:input_type -> sandwatch.v1.WatchSandboxesRequest
+	8,  // 16: sandwatch.v1.SandboxService.GetPipeline:input_type -> sandwatch.v1.GetPipelineRequest
+	1,  // 17: sandwatch.v1.SandboxService.GetSandbox:output_type -> sandwatch.v1.GetSandboxResponse
+	17, // 18: sandwatch.v1.SandboxService.WaitSandbox:output_type -> sandwatch.v1.WaitSandboxResponse
+	4,  // 19: sandwatch.v1.SandboxService.ListSandboxes:output_type -> sandwatch.v1.ListSandboxesResponse
+	7,  // 20: sandwatch.v1.SandboxService.WatchSandboxes:output_type -> sandwatch.v1.WatchSandboxesResponse
+	9,  // 21: sandwatch.v1.SandboxService.GetPipeline:output_type -> sandwatch.v1.GetPipelineResponse
+	17, // [17:22] is the sub-list for method output_type
+	12, // [12:17] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_sandwatch_v1_gateway_proto_init() }
@@ -903,7 +1013,7 @@ func file_sandwatch_v1_gateway_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sandwatch_v1_gateway_proto_rawDesc), len(file_sandwatch_v1_gateway_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -86,11 +86,13 @@ type GetSummaryResponse struct {
 	// Sandboxes that were deleted, stopped or failed without ever having been ready, by main cause. The largest group is first.
 	EndedBeforeReady []*CauseGroup `protobuf:"bytes,4,rep,name=ended_before_ready,json=endedBeforeReady,proto3" json:"ended_before_ready,omitempty"`
 	// Absent if no sandbox became ready.
-	TimeToReady   *TimeToReady `protobuf:"bytes,5,opt,name=time_to_ready,json=timeToReady,proto3" json:"time_to_ready,omitempty"`
-	Stale         bool         `protobuf:"varint,6,opt,name=stale,proto3" json:"stale,omitempty"`
-	Recording     bool         `protobuf:"varint,7,opt,name=recording,proto3" json:"recording,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	TimeToReady *TimeToReady `protobuf:"bytes,5,opt,name=time_to_ready,json=timeToReady,proto3" json:"time_to_ready,omitempty"`
+	Stale       bool         `protobuf:"varint,6,opt,name=stale,proto3" json:"stale,omitempty"`
+	Recording   bool         `protobuf:"varint,7,opt,name=recording,proto3" json:"recording,omitempty"`
+	// As in ListSandboxesResponse.
+	NoSuchWorkspace bool `protobuf:"varint,20,opt,name=no_such_workspace,json=noSuchWorkspace,proto3" json:"no_such_workspace,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *GetSummaryResponse) Reset() {
@@ -172,6 +174,13 @@ func (x *GetSummaryResponse) GetRecording() bool {
 	return false
 }
 
+func (x *GetSummaryResponse) GetNoSuchWorkspace() bool {
+	if x != nil {
+		return x.NoSuchWorkspace
+	}
+	return false
+}
+
 type StateCount struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Phase Phase                  `protobuf:"varint,1,opt,name=phase,proto3,enum=sandwatch.v1.Phase" json:"phase,omitempty"`
@@ -247,7 +256,10 @@ type CauseGroup struct {
 	// The one that has been stuck longest, or that ended last. Its first blocker has the message and the fix.
 	Example *Sandbox `protobuf:"bytes,5,opt,name=example,proto3" json:"example,omitempty"`
 	// When the example was blocked, or ended.
-	At            *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=at,proto3" json:"at,omitempty"`
+	At *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=at,proto3" json:"at,omitempty"`
+	// How many sandboxes that are not deleted have this cause at all, as their main one or not, and with any verdict.
+	// Filter.cause lists them. Set only for stuck sandboxes.
+	AnyCauseCount int32 `protobuf:"varint,20,opt,name=any_cause_count,json=anyCauseCount,proto3" json:"any_cause_count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -324,6 +336,13 @@ func (x *CauseGroup) GetAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *CauseGroup) GetAnyCauseCount() int32 {
+	if x != nil {
+		return x.AnyCauseCount
+	}
+	return 0
+}
+
 // TimeToReady is the time from creation until first ready. The percentiles are by nearest rank.
 type TimeToReady struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -392,7 +411,7 @@ const file_sandwatch_v1_summary_proto_rawDesc = "" +
 	"\x1asandwatch/v1/summary.proto\x12\fsandwatch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asandwatch/v1/gateway.proto\x1a\x1asandwatch/v1/sandbox.proto\"s\n" +
 	"\x11GetSummaryRequest\x12,\n" +
 	"\x06filter\x18\x01 \x01(\v2\x14.sandwatch.v1.FilterR\x06filter\x120\n" +
-	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xc7\x02\n" +
+	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xf3\x02\n" +
 	"\x12GetSummaryResponse\x12\x14\n" +
 	"\x05total\x18\x01 \x01(\x05R\x05total\x120\n" +
 	"\x06states\x18\x02 \x03(\v2\x18.sandwatch.v1.StateCountR\x06states\x12.\n" +
@@ -400,12 +419,13 @@ const file_sandwatch_v1_summary_proto_rawDesc = "" +
 	"\x12ended_before_ready\x18\x04 \x03(\v2\x18.sandwatch.v1.CauseGroupR\x10endedBeforeReady\x12=\n" +
 	"\rtime_to_ready\x18\x05 \x01(\v2\x19.sandwatch.v1.TimeToReadyR\vtimeToReady\x12\x14\n" +
 	"\x05stale\x18\x06 \x01(\bR\x05stale\x12\x1c\n" +
-	"\trecording\x18\a \x01(\bR\trecording\"~\n" +
+	"\trecording\x18\a \x01(\bR\trecording\x12*\n" +
+	"\x11no_such_workspace\x18\x14 \x01(\bR\x0fnoSuchWorkspace\"~\n" +
 	"\n" +
 	"StateCount\x12)\n" +
 	"\x05phase\x18\x01 \x01(\x0e2\x13.sandwatch.v1.PhaseR\x05phase\x12/\n" +
 	"\averdict\x18\x02 \x01(\x0e2\x15.sandwatch.v1.VerdictR\averdict\x12\x14\n" +
-	"\x05count\x18\x03 \x01(\x05R\x05count\"\xe6\x01\n" +
+	"\x05count\x18\x03 \x01(\x05R\x05count\"\x8e\x02\n" +
 	"\n" +
 	"CauseGroup\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12/\n" +
@@ -415,7 +435,8 @@ const file_sandwatch_v1_summary_proto_rawDesc = "" +
 	"workspaces\x18\x04 \x01(\x05R\n" +
 	"workspaces\x12/\n" +
 	"\aexample\x18\x05 \x01(\v2\x15.sandwatch.v1.SandboxR\aexample\x12*\n" +
-	"\x02at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"\x83\x01\n" +
+	"\x02at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12&\n" +
+	"\x0fany_cause_count\x18\x14 \x01(\x05R\ranyCauseCount\"\x83\x01\n" +
 	"\vTimeToReady\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x05R\x05count\x121\n" +
 	"\x06median\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x06median\x12+\n" +

@@ -31,6 +31,7 @@ export interface Advice {
 export interface Attempt {
   number?: number;
   sandbox?: Sandbox;
+  ids?: string[];
 }
 
 export interface Blocker {
@@ -66,6 +67,7 @@ export interface CauseGroup {
   workspaces?: number;
   example?: Sandbox;
   at?: string;
+  any_cause_count?: number;
 }
 
 export interface ClusterAutoscaler {
@@ -107,6 +109,7 @@ export interface Effect {
   fact?: string;
   changes?: string[];
   sandbox?: Sandbox;
+  attempt?: string;
 }
 
 export interface ExportRequest {
@@ -120,6 +123,7 @@ export interface ExportResponse {
   stale?: boolean;
   recording?: boolean;
   waiting?: boolean;
+  withheld?: boolean;
 }
 
 export interface Filter {
@@ -136,6 +140,7 @@ export interface Filter {
   phase?: Phase;
   main_cause?: string;
   ended_before_ready_since?: string;
+  query?: string;
 }
 
 export interface GetCallerRequest {
@@ -193,6 +198,7 @@ export interface GetSummaryResponse {
   time_to_ready?: TimeToReady;
   stale?: boolean;
   recording?: boolean;
+  no_such_workspace?: boolean;
 }
 
 export interface Image {
@@ -222,6 +228,7 @@ export interface ListSandboxesRequest {
   filter?: Filter;
   page_size?: number;
   page_token?: string;
+  include_page_info?: boolean;
 }
 
 export interface ListSandboxesResponse {
@@ -230,6 +237,8 @@ export interface ListSandboxesResponse {
   revision?: string;
   stale?: boolean;
   recording?: boolean;
+  page_info?: PageInfo;
+  no_such_workspace?: boolean;
 }
 
 export interface Moment {
@@ -280,6 +289,12 @@ export interface OpenIDConnect {
   public_client_secret?: string;
 }
 
+export interface PageInfo {
+  total?: number;
+  offset?: number;
+  previous_page_token?: string;
+}
+
 export interface Part {
   name?: string;
   cluster?: string;
@@ -325,6 +340,7 @@ export interface QueuePlace {
 export interface ReplayRequest {
   scope?: Scope;
   until?: Moment;
+  attempts?: string[];
 }
 
 export interface ReplayResponse {
@@ -334,6 +350,7 @@ export interface ReplayResponse {
   stale?: boolean;
   recording?: boolean;
   waiting?: boolean;
+  last_position?: string;
 }
 
 export interface Sandbox {

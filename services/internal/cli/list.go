@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,7 +17,7 @@ const noSandboxes = "No sandboxes found."
 func (a *app) listCommand() *cobra.Command {
 	var (
 		allWorkspaces, deleted, watch bool
-		mainCause, selector           string
+		mainCause, selector, query    string
 		state                         stateFlags
 	)
 	command := &cobra.Command{
@@ -27,7 +28,7 @@ func (a *app) listCommand() *cobra.Command {
 		RunE: a.withGateway(func(ctx context.Context, gateway *client.Client, _ []string) error {
 			filter := a.filter()
 			filter.Blocked, filter.Cause, filter.Verdict = state.blocked, state.cause, v1.Verdict(state.verdict)
-			filter.MainCause, filter.Selector, filter.IncludeDeleted = mainCause, selector, deleted
+			filter.MainCause, filter.Selector, filter.Query, filter.IncludeDeleted = mainCause, selector, query, deleted
 			if allWorkspaces {
 				filter.Workspace = ""
 			}
@@ -39,6 +40,7 @@ func (a *app) listCommand() *cobra.Command {
 				return asUsage(err)
 			}
 			defer a.stderr.Caveats(list.GetStale(), list.GetRecording())
+			defer a.noteNoSuchWorkspace(list.GetNoSuchWorkspace(), filter)
 			return a.printSandboxes(list.GetSandboxes(), time.Now())
 		}),
 	}
@@ -47,9 +49,16 @@ func (a *app) listCommand() *cobra.Command {
 	state.add(command)
 	causeFlag(command, &mainCause, "main-cause", "only sandboxes that the summary counts under this cause `code`")
 	flags.StringVarP(&selector, "selector", "l", "", "only sandboxes whose labels match, such as team=a")
+	flags.StringVar(&query, "search", "", "only sandboxes that this `text` finds: a part of a name, WORKSPACE/NAME, or a pod's name")
 	flags.BoolVar(&deleted, "deleted", false, "deleted sandboxes too")
 	flags.BoolVar(&watch, "watch", false, "keep showing changes")
 	return command
+}
+
+func (a *app) noteNoSuchWorkspace(absent bool, filter *v1.Filter) {
+	if absent {
+		a.stderr.Note(display.Yellow, fmt.Sprintf("No such workspace: %q has no sandboxes, or you may not see it.", filter.GetWorkspace()))
+	}
 }
 
 func (a *app) printSandboxes(sandboxes []*v1.Sandbox, now time.Time) error {

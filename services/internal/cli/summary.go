@@ -35,6 +35,7 @@ func (a *app) summaryCommand() *cobra.Command {
 				return asUsage(err)
 			}
 			defer a.stderr.Caveats(summary.GetStale(), summary.GetRecording())
+			defer a.noteNoSuchWorkspace(summary.GetNoSuchWorkspace(), request.GetFilter())
 			if a.output == display.Table && summary.GetTotal() == 0 {
 				a.stderr.Note(display.Plain, noSandboxes)
 				return nil

@@ -22,17 +22,19 @@ type filter struct {
 	caller   *access.Caller
 	selector *selector
 	search   string
+	query    *searchQuery
 	// workspaces are those to look in, in order. An empty name stands for all.
 	workspaces []string
 }
 
 func newFilter(caller *access.Caller, requested *v1.Filter) (*filter, error) {
-	if len(requested.GetSelector())+len(requested.GetSearch()) > maxFilterText {
+	if len(requested.GetSelector())+len(requested.GetSearch())+len(requested.GetQuery()) > maxFilterText {
 		return nil, rpcerror.Newf(connect.CodeInvalidArgument, "the selector and the search text may have %d bytes together", maxFilterText)
 	}
 	selector, err := parseSelector(requested.GetSelector())
 	if err != nil {
-		return nil, rpcerror.Newf(connect.CodeInvalidArgument, "the selector is not valid: %w", err)
+		return nil, rpcerror.Newf(connect.CodeInvalidArgument, "the selector %.100q is not valid; write team=a, team!=a, team in (a,b), team or !team, "+
+			"with commas between several. Keys and values are Kubernetes labels: up to 63 letters, digits, dots, dashes and underscores", requested.GetSelector())
 	}
 	for i, code := range []string{requested.GetCause(), requested.GetMainCause()} {
 		if mayBeNone := i > 0; code != "" && diagnose.Lookup(code).Code != code && (!mayBeNone || code != noBlocker) {
@@ -42,7 +44,7 @@ func newFilter(caller *access.Caller, requested *v1.Filter) (*filter, error) {
 	if err := rpcerror.CheckTime(requested.GetEndedBeforeReadySince()); err != nil {
 		return nil, err
 	}
-	f := &filter{Filter: requested, caller: caller, selector: selector, search: strings.ToLower(requested.GetSearch())}
+	f := &filter{Filter: requested, caller: caller, selector: selector, search: strings.ToLower(requested.GetSearch()), query: parseQuery(requested.GetQuery())}
 	if f.workspaces = []string{requested.GetWorkspace()}; requested.GetWorkspace() == "" && !caller.MayView(auth.AllWorkspaces) {
 		f.workspaces = slices.Sorted(maps.Keys(caller.Workspaces))
 	}
@@ -71,7 +73,7 @@ func (f *filter) matchesEvenIfDeleted(it *item) bool {
 		(!f.GetBlocked() || it.blocked) &&
 		(f.GetVerdict() == v1.Verdict_VERDICT_UNSPECIFIED || it.verdict == f.GetVerdict()) &&
 		(f.GetCause() == "" || it.hasCause(f.GetCause())) &&
-		f.selector.matches(it.labels)
+		f.selector.matches(it.labels) && f.query.matches(it)
 }
 
 func (f *filter) covers(id *identity) bool {

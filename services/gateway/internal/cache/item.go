@@ -43,6 +43,7 @@ type item struct {
 	traits
 	times
 	labels   labelList
+	pods     podNames
 	revision uint64
 	// hidden means that the store no longer shows the sandbox. An index has no row for it.
 	hidden bool
@@ -81,7 +82,7 @@ func newItem(stored *store.Item) (*item, *v1.Sandbox) {
 	}
 	slices.Sort(causes)
 	it.causes = strings.Join(slices.Compact(causes), " ")
-	it.labels = newLabelList(status.GetLabels())
+	it.labels, it.pods = newLabelList(status.GetLabels()), newPodNames(status)
 	return it, status
 }
 

@@ -78,6 +78,10 @@ func (s *Service) ListSandboxes(ctx context.Context, request *connect.Request[v1
 	fresh, err := s.Cache.read(func(x *index) {
 		// Earlier pages may have changed since, so a watch must start from the first one's revision.
 		response.Revision = min(cmp.Or(firstRevision, x.revision), x.resumePoint(f))
+		response.NoSuchWorkspace = x.lacksWorkspace(f)
+		if request.Msg.GetIncludePageInfo() {
+			response.PageInfo = s.Cache.pageInfo(x, f, after, size, response.GetRevision())
+		}
 		bytes := 0
 		for it := range s.Cache.paced(x.candidates(f, f.wantsDeleted(), after)) {
 			if !f.matches(it) {

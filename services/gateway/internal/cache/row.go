@@ -14,7 +14,7 @@ type row struct {
 	group    unique.Handle[group]
 	traits   unique.Handle[traits]
 	revision uint64
-	// packed is the id, the name, the claim, the times and the labels' own values, in that order.
+	// packed is the id, the name, the claim, the times, the pods' names and the labels' own values, in that order.
 	packed string
 }
 
@@ -33,6 +33,7 @@ func newRow(it *item) row {
 	} {
 		data = binary.AppendVarint(data, number)
 	}
+	data = appendText(data, string(it.pods))
 	return row{
 		group:  unique.Make(group{it.key.Cluster, it.key.Namespace, it.workspace, it.labels.shared}),
 		traits: unique.Make(it.traits), revision: it.revision, packed: string(append(data, it.labels.own...)),
@@ -51,6 +52,7 @@ func (r *row) unpack(slot slot) item {
 	it.createdAt = created*second + rest.signed()
 	ready := rest.signed() + created
 	it.readyAt = ready*second + rest.signed()
+	it.pods = podNames(rest.text())
 	it.labels = labelList{r.group.Value().labels, string(rest)}
 	return it
 }

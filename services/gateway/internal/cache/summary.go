@@ -44,10 +44,12 @@ func (s *Service) GetSummary(ctx context.Context, request *connect.Request[v1.Ge
 
 func (c *Cache) summarize(f *filter, since *timestamppb.Timestamp) (*summary, pipeline.Freshness, error) {
 	sum := &summary{since: math.MinInt64, states: map[state]int32{}, stuck: causeGroups{}, ended: causeGroups{}, readyAfter: map[time.Duration]int32{}}
+	sum.causes = causeCounts{}
 	if since != nil {
 		sum.since = since.GetSeconds()
 	}
 	fresh, err := c.read(func(x *index) {
+		sum.noSuchWorkspace = x.lacksWorkspace(f)
 		// Few of a fleet's deleted sandboxes ended since then, so find those by their end and do not scan them all.
 		byEnd := since != nil && !f.wantsDeleted() && !f.narrowed()
 		scans := []iter.Seq[*item]{x.candidates(f, f.wantsDeleted() || since != nil && !byEnd, nil)}
@@ -70,6 +72,8 @@ func (s *summary) present(flags pipeline.Flags) *v1.GetSummaryResponse {
 		Stuck: s.stuck.present(), EndedBeforeReady: s.ended.present(),
 		TimeToReady: timeToReady(s.readyAfter), Stale: flags.Stale, Recording: flags.Recording,
 	}
+	response.NoSuchWorkspace = s.noSuchWorkspace
+	s.causes.addTo(response.GetStuck())
 	for state, count := range s.states {
 		response.Total += count
 		response.States = append(response.States, &v1.StateCount{Phase: state.phase, Verdict: state.verdict, Count: count})
@@ -88,6 +92,9 @@ type summary struct {
 	stuck, ended causeGroups
 	// readyAfter counts each time to ready. Few are distinct, since Kubernetes' times are whole seconds.
 	readyAfter map[time.Duration]int32
+
+	causes          causeCounts
+	noSuchWorkspace bool
 }
 
 type state struct {
@@ -101,6 +108,7 @@ func (s *summary) add(x *index, it *item) {
 		counted.verdict = it.verdict
 	}
 	s.states[counted]++
+	s.causes.add(it)
 
 	switch {
 	case it.neverReady && it.since >= s.since:

@@ -47,6 +47,9 @@ func (s *Screen) causeGroups(title, ageFormat string, groups []*v1.CauseGroup, n
 		age := fmt.Sprintf(ageFormat, since(group.GetAt(), nil, now))
 		named := when(group.GetCount() > 1, "such as ") + example.GetWorkspace() + "/" + history.ShownName(example) + ", " + age
 		lines = append(lines, s.paragraph(verdict.Style, fmt.Sprintf("%-3d ", group.GetCount()), joinNonEmpty(" · ", group.GetCause(), verdict.Text, workspaces, named, when(recovering(example), interruptionSummary(example))))...)
+		if all := group.GetAnyCauseCount(); all > group.GetCount() {
+			lines = append(lines, s.paragraph(Faint, indent, fmt.Sprintf("%d in all have this among their causes, as `list --cause` shows.", all))...)
+		}
 		if blockers := example.GetBlockers(); len(blockers) > 0 {
 			lines = append(lines, s.Blocker(indent, blockers[0])...)
 		} else {
