@@ -177,7 +177,7 @@ func TestThePageAndTheSummaryGroupAFleetAndSayWhenItIsNotCurrent(t *testing.T) {
 	page.Open(gateway.URL + "/?namespace=" + env.Namespace)
 	page.Await("main", "(?s)Stuck now.*2 sandboxes, 1 problem.*Ended before they were ready.*1 sandbox, 1 problem")
 	page.Click(".groups h3 a")
-	page.Await("main", "Insufficient memory · ")
+	page.Await("main", "Insufficient memory · 2 sandboxes")
 	page.Await("h2:focus", "Sandboxes")
 	assert.Equal(t, "big-1\nbig-2", page.Text(".sandboxes a"))
 	page.Eval(`document.querySelector(".sandboxes a").focus()`)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -56,18 +57,40 @@ func (e *Env) Browse(server *Server, path string) *Browser {
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 	)...)
 	e.t.Cleanup(release)
-	var closeTab func()
-	b.tab, closeTab = chromedp.NewContext(allocator, chromedp.WithListener(b.hear))
-	e.t.Cleanup(func() {
-		assert.Empty(e.t, b.Complaints())
-		closeTab()
-	})
+	b.attach(allocator)
 	// The first call starts the browser, which lives as long as that call's context.
 	_, err := chromedp.CallBrowser(b.tab, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: b.Downloads})
 	require.NoError(e.t, err)
 	require.NoError(e.t, chromedp.Do(b.tab))
 	b.Open(server.URL + path)
 	return b
+}
+
+// NewWindow opens a path in another window, which shares the browser's storage and connections.
+func (b *Browser) NewWindow(path string) *Browser {
+	b.t.Helper()
+	other := &Browser{Downloads: b.Downloads, t: b.t, origin: b.origin, expected: slices.Clone(b.expected)}
+	other.attach(b.tab, chromedp.WithNewWindow(true))
+	require.NoError(b.t, chromedp.Do(other.tab))
+	other.Open(b.origin + path)
+	return other
+}
+
+// For shares the tab with a subtest, to which failures then belong.
+func (b *Browser) For(t *testing.T) *Browser {
+	outer := b.t
+	t.Cleanup(func() { b.t = outer })
+	b.t = t
+	return b
+}
+
+func (b *Browser) attach(parent context.Context, options ...chromedp.ContextOption) {
+	var closeTab func()
+	b.tab, closeTab = chromedp.NewContext(parent, append(options, chromedp.WithListener(b.hear))...)
+	b.t.Cleanup(func() {
+		assert.Empty(b.t, b.Complaints())
+		closeTab()
+	})
 }
 
 func (b *Browser) hear(event any) {
@@ -116,6 +139,26 @@ func (b *Browser) Open(url string) {
 	run(b, chromedp.Navigate(url))
 }
 
+// Visit loads a path afresh.
+func (b *Browser) Visit(path string) {
+	b.t.Helper()
+	b.Open(b.origin + path)
+}
+
+// SetHidden minimizes the window, or restores it.
+func (b *Browser) SetHidden(hidden bool) {
+	b.t.Helper()
+	window, err := chromedp.Call(b.tab, browser.GetWindowForTarget, browser.GetWindowForTargetParams{})
+	require.NoError(b.t, err)
+	bounds := &browser.Bounds{WindowState: browser.WindowStateNormal}
+	if hidden {
+		bounds.WindowState = browser.WindowStateMinimized
+	}
+	_, err = chromedp.Call(b.tab, browser.SetWindowBounds, browser.SetWindowBoundsParams{WindowID: window.WindowID, Bounds: bounds})
+	require.NoError(b.t, err)
+	b.AwaitTrue(fmt.Sprint("document.hidden === ", hidden))
+}
+
 // Eval returns a JavaScript expression's value, as text.
 func (b *Browser) Eval(expression string) string {
 	b.t.Helper()
@@ -140,6 +183,17 @@ func (b *Browser) Await(selector, pattern string) {
 	})
 }
 
+// AwaitTrue waits until a JavaScript expression is true.
+func (b *Browser) AwaitTrue(expression string) {
+	b.t.Helper()
+	cluster.Eventually(b.t, expression, func() error {
+		if value := b.Eval(expression); value != "true" {
+			return fmt.Errorf("it is %s, at %s, and the page says:\n%s", value, b.Eval("location"), b.Text("body"))
+		}
+		return nil
+	})
+}
+
 // Click clicks the first element that matches a CSS selector, once there is one.
 func (b *Browser) Click(selector string) {
 	b.t.Helper()
@@ -150,6 +204,19 @@ func (b *Browser) Click(selector string) {
 func (b *Browser) Type(selector, keys string) {
 	b.t.Helper()
 	run(b, chromedp.Steps(chromedp.Focus(chromedp.CSS(selector), chromedp.NodeVisible), chromedp.KeyEvent(keys)))
+}
+
+// Paste replaces what a field holds.
+func (b *Browser) Paste(selector, text string) {
+	b.t.Helper()
+	run(b, chromedp.Focus(chromedp.CSS(selector), chromedp.NodeVisible))
+	b.Eval("(document.activeElement.select(), document.execCommand('insertText', false, " + strconv.Quote(text) + "))")
+}
+
+// Screenshot saves a picture of the window among the test's artifacts, which `go test -artifacts` keeps.
+func (b *Browser) Screenshot(name string) {
+	b.t.Helper()
+	require.NoError(b.t, os.WriteFile(filepath.Join(b.t.ArtifactDir(), name+".png"), run(b, chromedp.CaptureScreenshot()), 0o600))
 }
 
 // Resize sets the size of the page, in CSS pixels.

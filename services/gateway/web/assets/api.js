@@ -1,21 +1,30 @@
 // The gateway's API, in the Connect protocol's JSON: https://connectrpc.com/docs/protocol
 /** @import { Methods } from "../schema.gen.js" */
-import { savedToken } from "./token.js";
+import { currentToken } from "./token.js";
 
-// A quiet watch still sends a message every 10 seconds, so a longer silence is a dead connection.
+// A stream that waits still sends a message every few seconds, so a longer silence is a dead connection.
 const SILENCE_MS = 25_000;
 // Each message of a stream follows one byte of flags and four of length.
 const PREFIX_BYTES = 5;
 const END_OF_STREAM = 0b10;
+const MAX_RETRY_AFTER_MS = 60_000;
+
+/** @type {Record<number, { code: string, message: string } | undefined>} What a proxy, or the gateway's HTTP server, means by a bare status. */
+const HTTP_FAILURES = {
+  429: { code: "resource_exhausted", message: "the gateway's address gets too many requests" },
+  431: { code: "unavailable", message: "the token, or this site's cookies, are too long for the gateway's address" },
+};
 
 class ApiError extends Error {
   /**
    * @param {string} code A Connect code, such as "unauthenticated".
    * @param {string} [message]
+   * @param {number} [retryAfterMs]
    */
-  constructor(code, message) {
+  constructor(code, message, retryAfterMs = 0) {
     super(message || code);
     this.code = code;
+    this.retryAfterMs = retryAfterMs;
   }
 }
 
@@ -25,16 +34,20 @@ export const codeOf = (error) => (error instanceof ApiError ? error.code : "unav
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof ApiError ? error.message : "the gateway does not answer");
 
+/** @param {unknown} error */
+export const retryAfterOf = (error) => (error instanceof ApiError ? error.retryAfterMs : 0);
+
 /**
  * @template {keyof Methods} Method
  * @param {Method} method
  * @param {Methods[Method][0]} request
  * @param {AbortSignal} signal
+ * @param {string} [token]
  * @returns {Promise<Methods[Method][1]>}
  */
-export async function call(method, request, signal) {
+export async function call(method, request, signal, token = currentToken()) {
   const patient = AbortSignal.any([signal, AbortSignal.timeout(SILENCE_MS)]);
-  return (await post(method, "application/json", JSON.stringify(request), patient)).json();
+  return (await post(method, "application/json", JSON.stringify(request), patient, token)).json();
 }
 
 /**
@@ -44,12 +57,12 @@ export async function call(method, request, signal) {
  * @param {AbortSignal} signal
  * @returns {AsyncGenerator<Methods[Method][1]>}
  */
-export async function* stream(method, request, signal) {
+async function* stream(method, request, signal) {
   const closer = new AbortController();
   const closeIfSilent = () => setTimeout(() => closer.abort(), SILENCE_MS);
   let timer = closeIfSilent();
   try {
-    const response = await post(method, "application/connect+json", envelope(request), AbortSignal.any([signal, closer.signal]));
+    const response = await post(method, "application/connect+json", envelope(request), AbortSignal.any([signal, closer.signal]), currentToken());
     const reader = response.body?.getReader();
     let unread = new Uint8Array();
     for (let chunk; (chunk = (await reader?.read())?.value); ) {
@@ -94,15 +107,16 @@ export async function collect(method, request, signal) {
  * @param {string} type
  * @param {BodyInit} body
  * @param {AbortSignal} signal
+ * @param {string} token
  */
-async function post(method, type, body, signal) {
-  const token = savedToken();
+async function post(method, type, body, signal, token) {
   const headers = { "Content-Type": type, ...(token && { Authorization: `Bearer ${token}` }) };
   // Relative, so that the page also works below a proxy's path.
   const response = await fetch(`./sandwatch.v1.${method}`, { method: "POST", headers, body, signal });
   if (response.ok) return response;
   const failure = await response.json().catch(() => undefined);
-  throw new ApiError(failure?.code ?? "unavailable", failure?.message ?? `the gateway's address answers with HTTP status ${response.status}`);
+  const { code = "unavailable", message = `the gateway's address answers with HTTP status ${response.status}` } = (typeof failure?.code === "string" ? failure : HTTP_FAILURES[response.status]) ?? {};
+  throw new ApiError(code, message, Math.min(1000 * Number(response.headers.get("Retry-After")) || 0, MAX_RETRY_AFTER_MS));
 }
 
 /** @param {object} request */

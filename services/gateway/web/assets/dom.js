@@ -82,3 +82,12 @@ export function panel(title, remark, ...content) {
 export function nothing(title, ...text) {
   return h("div", { class: "nothing" }, h("strong", {}, title), h("p", {}, ...text));
 }
+
+/**
+ * Stands in the place of a whole view.
+ * @param {string} title
+ * @param {...Children} text
+ */
+export const notice = (title, ...text) => h("div", { class: "panel" }, nothing(title, ...text));
+
+export const loading = () => h("p", { class: "nothing" }, "Loading…");

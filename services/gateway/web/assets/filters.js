@@ -2,11 +2,12 @@
 /** @import { Filter } from "../schema.gen.js" */
 /** @import { Query } from "./route.js" */
 import { h } from "./dom.js";
-import { go, linkWith, query } from "./route.js";
+import { amend, query } from "./route.js";
 import { stateOf } from "./words.js";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 const TYPING_MS = 250;
+const MAX_LENGTH = 2_000;
 
 export const dayAgo = () => new Date(Date.now() - DAY_MS).toISOString();
 
@@ -36,7 +37,7 @@ export const STATE_NAMES = new Map([
  * @param {Query} asked
  * @returns {Filter}
  */
-export const scopeFilter = ({ q, workspace, cluster, namespace, selector }) => ({ search: q, workspace, cluster, namespace, selector });
+export const scopeFilter = ({ q, workspace, cluster, namespace, selector }) => ({ query: q, workspace, cluster, namespace, selector });
 
 /**
  * @param {Query} asked
@@ -47,6 +48,7 @@ export function listFilter(asked) {
   return {
     ...scopeFilter(asked),
     main_cause: cause,
+    cause: asked["any-cause"],
     // Whoever searches by name may be looking for one that has gone.
     include_deleted: Boolean(q),
     ...STATE_FILTERS.get(state),
@@ -55,31 +57,43 @@ export function listFilter(asked) {
   };
 }
 
-/** @param {AbortSignal} signal */
-export function filterForm(signal) {
+/**
+ * @param {Query} changes
+ * @returns {Query} The same, and an end to whatever else chose among the sandboxes in scope.
+ */
+export const only = (changes) => ({ state: "", cause: "", "any-cause": "", page: "", ...changes });
+
+/**
+ * @param {() => void} onChange Is called once the query has the new filters.
+ * @param {AbortSignal} signal
+ */
+export function filterForm(onChange, signal) {
   /** @param {string} name @param {string} label @param {string} placeholder */
   const box = (name, label, placeholder) =>
-    h("input", { name, type: "search", "aria-label": label, placeholder, autocomplete: "off", autocapitalize: "off", spellcheck: "false" });
-  const search = box("q", "Search by name", "Search by name");
+    h("input", { name, type: "search", maxlength: MAX_LENGTH, "aria-label": label, placeholder, autocomplete: "off", autocapitalize: "off", spellcheck: "false" });
+  const search = box("q", "Search by name, workspace/name or pod", "Name, workspace/name or pod");
   search.ariaKeyShortcuts = "/";
   const state = h("select", { name: "state", "aria-label": "State" },
     h("option", { value: "" }, "Any state"),
     [...STATE_NAMES].map(([value, name]) => h("option", { value }, name)),
   );
-  const fields = [search, box("workspace", "Workspace", "Workspace"), box("selector", "Label selector", "Labels, as team=a"), state];
+  const fields = [search, box("workspace", "Workspace", "Workspace"), box("selector", "Label selector", "Labels: team=a"), state];
   const form = h("form", { class: "filters", role: "search" }, fields);
 
+  let typing = 0;
   const fill = () => {
+    clearTimeout(typing);
     for (const field of fields) {
       const value = query()[field.name] ?? "";
       if (field.value.trim() !== value) field.value = value;
     }
   };
-  let typing = 0;
   form.addEventListener("input", ({ target }) => {
     const apply = () => {
       const values = Object.fromEntries(fields.map((field) => [field.name, field.value.trim()]));
-      if (!signal.aborted) go(linkWith({ ...values, page: "", ...(target === state && { cause: "" }) }), "replaceState");
+      if (signal.aborted) return;
+      amend(target === state ? only(values) : { ...values, page: "" });
+      onChange();
     };
     clearTimeout(typing);
     typing = setTimeout(apply, target === state ? 0 : TYPING_MS);

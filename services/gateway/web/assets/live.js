@@ -1,73 +1,116 @@
 // Keeps a view's data coming, and says when it is not current.
-import { call, codeOf, messageOf } from "./api.js";
-import { draw, h, region } from "./dom.js";
-import { clock, sentence } from "./words.js";
+// Views poll, and hold no stream open: over HTTP/1.1 a browser has only six connections to a gateway for all of its tabs.
+import { call, codeOf, messageOf, retryAfterOf } from "./api.js";
+import { draw, h, loading, notice, region } from "./dom.js";
+import { signOut } from "./token.js";
+import { clock, duration, sentence } from "./words.js";
 
-const FIRST_RETRY_MS = 500;
+/** @typedef {{ stale?: boolean, recording?: boolean }} Freshness */
+/** @typedef {(signal: AbortSignal) => Promise<Freshness>} Ask Calls the gateway, and draws its answer. */
+
+const FIRST_RETRY_MS = 1_000;
 const LAST_RETRY_MS = 5_000;
-/** Asking again would get the same answer. */
-const REFUSALS = ["invalid_argument", "permission_denied"];
+/** A gateway that answers slowly is asked less often, so that open pages do not add to its load. */
+const BACKOFF_FACTOR = 5;
+const LONGEST_REST_MS = 30_000;
+/** An answer that takes longer than this is not called live. */
+const SLOW_MS = 3_000;
+/** What answers an earlier question stays for this long, so that a quick answer does not flicker. */
+const FLICKER_MS = 150;
 
-let lastAnswerAt = 0;
 let shown = "";
 /** Which parts of the pipeline are unhealthy, as last heard. */
 let unhealthy = "";
 
 /**
+ * Asks again and again until closed, but not while the tab is hidden.
+ * @param {AbortSignal} closed
+ * @param {number} everyMs
+ * @param {Ask} ask
+ * @param {(title: string, text: string) => void} onNothing Is told why there is nothing to show: a refusal, or a failure before the first answer.
+ */
+export async function poll(closed, everyMs, ask, onNothing) {
+  let answeredAt = 0;
+  const age = () => (answeredAt ? ` What you see is from ${clock(answeredAt)}.` : "");
+  for (let failures = 0; !closed.aborted; ) {
+    const startedAt = Date.now();
+    const overdue = setTimeout(() => closed.aborted || failures || show("Slow", "warn", `The gateway is slow to answer.${age()}`), SLOW_MS);
+    let rest;
+    try {
+      const freshness = await ask(closed);
+      if (closed.aborted) return;
+      [answeredAt, failures] = [Date.now(), 0];
+      rest = Math.max(everyMs, Math.min(BACKOFF_FACTOR * (answeredAt - startedAt), LONGEST_REST_MS));
+      if (answeredAt - startedAt > SLOW_MS && !freshness.stale) show("Slow", "warn", `The gateway is slow to answer, so the page waits ${duration(rest)} before it asks again.${age()}`);
+      else showAnswered(freshness, closed);
+    } catch (error) {
+      if (closed.aborted) return;
+      const [code, why] = [codeOf(error), sentence(messageOf(error))];
+      if (code === "unauthenticated") return signOut(messageOf(error));
+      rest = Math.max(retryAfterOf(error), Math.min(FIRST_RETRY_MS * 2 ** failures++, LAST_RETRY_MS) * (0.5 + Math.random() / 2));
+      if (code === "invalid_argument" || code === "permission_denied") {
+        answeredAt = 0;
+        showNoConnection();
+        onNothing(code === "invalid_argument" ? "That is not valid" : "You may not see this", why);
+        // A caller can be given a role, but the same question stays invalid.
+        if (code === "invalid_argument") return;
+      } else {
+        if (code === "resource_exhausted") show("Paused", "warn", `The page was told to slow down. ${why}${age()} It will ask again by itself.`);
+        else show("Disconnected", "bad", `${why}${age()} Trying again…`);
+        if (!answeredAt) onNothing("Not loaded", "It will appear when the gateway answers.");
+      }
+    } finally {
+      clearTimeout(overdue);
+    }
+    await pause(rest, closed);
+    if (document.hidden && !closed.aborted) {
+      show("Paused", "plain", "");
+      await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true, signal: closed }));
+    }
+  }
+}
+
+/**
+ * Polls for what an element shows. What it had before answers another question, so it goes even if no answer comes.
+ * @param {HTMLElement} content
+ * @param {AbortSignal} closed
+ * @param {number} everyMs
+ * @param {Ask} ask
+ * @param {() => import("./dom.js").Children} [wayOut] Follows the words of a refusal.
+ */
+export function pollInto(content, closed, everyMs, ask, wayOut) {
+  const clearing = setTimeout(() => closed.aborted || draw(content, loading()), FLICKER_MS);
+  poll(closed, everyMs, async (signal) => {
+    const freshness = await ask(signal);
+    clearTimeout(clearing);
+    return freshness;
+  }, (title, text) => {
+    clearTimeout(clearing);
+    draw(content, notice(title, text, " ", wayOut?.()));
+  });
+}
+
+/**
  * @param {number} milliseconds
  * @param {AbortSignal} signal Ends the pause early.
  */
-export function pause(milliseconds, signal) {
+function pause(milliseconds, signal) {
   return new Promise((resolve) => {
     const end = () => {
       clearTimeout(timer);
       signal.removeEventListener("abort", end);
       resolve(undefined);
     };
-    const timer = setTimeout(end, signal.aborted ? 0 : milliseconds);
+    const timer = setTimeout(end, milliseconds);
     signal.addEventListener("abort", end);
   });
 }
 
 /**
- * Runs work, and again whenever it fails, until signal ends. A hidden tab pauses:
- * over HTTP/1.1 a browser has only six connections to a gateway for all of its tabs.
- * @param {AbortSignal} signal
- * @param {(signal: AbortSignal) => Promise<void>} work
- * @param {(message: string) => void} onRefused
- */
-export async function keepLive(signal, work, onRefused) {
-  for (let wait = FIRST_RETRY_MS, first = true; !signal.aborted; first = false) {
-    if (document.hidden && !first) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true, signal }));
-    const attempt = new AbortController();
-    const running = AbortSignal.any([signal, attempt.signal]);
-    document.addEventListener("visibilitychange", () => document.hidden && attempt.abort(), { signal: running });
-    const startedAt = Date.now();
-    try {
-      await work(running);
-    } catch (error) {
-      if (running.aborted) continue;
-      if (codeOf(error) === "unauthenticated") return void dispatchEvent(new CustomEvent("signedout", { detail: messageOf(error) }));
-      if (REFUSALS.includes(codeOf(error))) {
-        showNoConnection();
-        return onRefused(sentence(messageOf(error)));
-      }
-      showDisconnected(error);
-      wait = lastAnswerAt > startedAt ? FIRST_RETRY_MS : Math.min(2 * wait, LAST_RETRY_MS);
-      await pause(wait * (0.5 + Math.random() / 2), running);
-    } finally {
-      attempt.abort();
-    }
-  }
-}
-
-/**
- * Notes an answer, and whether it is stale or from a recording.
- * @param {{ stale?: boolean, recording?: boolean }} freshness
+ * @param {Freshness} freshness
  * @param {AbortSignal} signal
  */
-export function showAnswered({ stale, recording }, signal) {
-  lastAnswerAt = Date.now();
+function showAnswered({ stale, recording }, signal) {
   if (!stale) {
     unhealthy = "";
     return recording ? show("Recording", "accent", "") : show("Live", "good", "");
@@ -84,12 +127,6 @@ export function showAnswered({ stale, recording }, signal) {
 
 export function showNoConnection() {
   show("", "", "");
-}
-
-/** @param {unknown} error */
-function showDisconnected(error) {
-  const age = lastAnswerAt ? ` What you see is from ${clock(lastAnswerAt)}.` : "";
-  show("Disconnected", "bad", `${sentence(messageOf(error))}${age} Trying again…`);
 }
 
 /**

@@ -1,16 +1,16 @@
 // Signs in if need be, and shows the view that the URL asks for.
 import { call } from "./api.js";
-import { draw, h, nothing, region } from "./dom.js";
-import { showFleet } from "./fleet.js";
-import { keepLive, showNoConnection } from "./live.js";
+import { draw, h, notice, region } from "./dom.js";
+import { poll, showNoConnection } from "./live.js";
 import { followLinks, query } from "./route.js";
-import { showSandbox } from "./sandbox.js";
+import { restoreScroll, trackScroll } from "./scroll.js";
 import { showSignIn } from "./signin.js";
-import { savedToken, saveToken } from "./token.js";
+import { currentToken, followToken, signOut } from "./token.js";
+import { viewLinks, viewOf } from "./views.js";
 
 const root = region("view");
 let view = new AbortController();
-/** The open view. It handles the changes to the query that do not choose another view. */
+/** The key of the open view. */
 let opened = "";
 let admitted = false;
 
@@ -22,52 +22,49 @@ function closeView() {
 }
 
 function route() {
-  const { sandbox, workspace, cluster, namespace } = query();
-  const wanted = JSON.stringify(sandbox ? [sandbox, workspace, cluster, namespace] : []);
-  if (!admitted || wanted === opened) return;
-  const signal = closeView();
-  if (opened) {
-    scrollTo(0, 0);
-    root.focus({ preventScroll: true });
+  if (!admitted) return;
+  const { key, show } = viewOf(query());
+  if (key !== opened) {
+    if (opened) root.focus({ preventScroll: true });
+    opened = key;
+    show(root, closeView());
   }
-  opened = wanted;
-  if (sandbox) showSandbox(root, { name: sandbox, workspace, cluster, namespace }, signal);
-  else showFleet(root, signal);
+  draw(region("views"), viewLinks(query()));
+  restoreScroll();
 }
 
 /** @param {string} [refusal] Why the last token is no good. */
 function enter(refusal) {
-  const signal = closeView();
   admitted = false;
   opened = "";
-  region("account").replaceChildren();
-  keepLive(signal, async (signal) => {
+  draw(region("account"));
+  draw(region("views"));
+  showNoConnection();
+  // It ends by closing itself, so it repeats only after a failure.
+  poll(closeView(), 0, async (signal) => {
     const methods = await call("AccessService/GetSignIn", {}, signal);
-    if (methods.required && !savedToken()) {
+    if (methods.required && !currentToken()) {
       showNoConnection();
-      showSignIn(root, methods, refusal, () => enter());
-      return view.abort();
+      showSignIn(root, methods, refusal, closeView());
+    } else {
+      if (methods.required) showAccount((await call("AccessService/GetCaller", {}, signal)).subject);
+      admitted = true;
+      route();
     }
-    if (methods.required) showAccount((await call("AccessService/GetCaller", {}, signal)).subject);
-    admitted = true;
-    route();
-  }, (message) => draw(root, nothing("The gateway refuses this page", message)));
+    return {};
+  }, (title, text) => draw(root, notice(title, text)));
 }
 
 /** @param {string} [subject] */
 function showAccount(subject) {
   const button = h("button", { id: "sign-out" }, "Sign out");
   button.addEventListener("click", () => signOut());
-  region("account").replaceChildren(h("span", { class: "muted" }, subject), button);
-}
-
-/** @param {string} [refusal] */
-function signOut(refusal) {
-  saveToken("");
-  enter(refusal);
+  region("account").replaceChildren(h("span", { class: "muted", title: subject }, subject), button);
 }
 
 followLinks();
+trackScroll();
 addEventListener("popstate", route);
-addEventListener("signedout", (event) => signOut(/** @type {CustomEvent<string>} */ (event).detail));
+addEventListener("amended", () => (opened &&= viewOf(query()).key));
+followToken(enter);
 enter();

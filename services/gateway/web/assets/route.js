@@ -1,10 +1,19 @@
 // All of the view's state is in the URL's query, so any view can be pasted to someone.
+// Every navigation, by a link or by Back, ends in a "popstate" event.
 /** @import { Sandbox } from "../schema.gen.js" */
+import { rememberScroll } from "./scroll.js";
 
 /** @typedef {Record<string, string | undefined>} Query */
 
+/** Browsers limit how often a page may change its URL. */
+const SETTLE_MS = 200;
+
+/** @type {Query} Changes that the URL does not have yet. */
+let amended = {};
+let settling = 0;
+
 /** @returns {Query} */
-export const query = () => Object.fromEntries([...new URLSearchParams(location.search)].filter(([, value]) => value));
+export const query = () => Object.fromEntries(Object.entries({ ...Object.fromEntries(new URLSearchParams(location.search)), ...amended }).filter(([, value]) => value));
 
 /** @param {Query} wanted */
 export function linkTo(wanted) {
@@ -16,22 +25,48 @@ export function linkTo(wanted) {
 export const linkWith = (changes) => linkTo({ ...query(), ...changes });
 
 /**
- * Links by key, since a name can be in several workspaces and can be used again.
+ * Links to one attempt in one workspace: a name, and even an id, can be used again, and by others.
  * @param {Sandbox} sandbox
+ * @param {Query} [more]
  */
-export const linkToSandbox = ({ id, namespace, cluster }) => linkTo({ sandbox: id, namespace, cluster });
+export const linkToSandbox = ({ id, workspace, namespace, cluster, attempt }, more) => linkTo({ sandbox: id, workspace, namespace, cluster, attempt, ...more });
 
-/**
- * @param {string} link
- * @param {"pushState" | "replaceState"} [how]
- */
-export function go(link, how = "pushState") {
-  history[how](null, "", link);
+/** @returns {{ link: string, scroll: number } | undefined} The view from which the open sandbox was reached. */
+export const cameFrom = () => history.state?.cameFrom;
+
+/** @param {string} link */
+export function go(link) {
+  settle();
+  const from = query().sandbox ? cameFrom() : { link: linkWith({}), scroll: rememberScroll() };
+  const toSandbox = new URL(link, location.href).searchParams.has("sandbox");
+  history.pushState(toSandbox ? { cameFrom: from } : { scroll: query().sandbox && link === from?.link ? from.scroll : 0 }, "", link);
   dispatchEvent(new PopStateEvent("popstate"));
 }
 
-/** Follows the page's own links without a reload, unless the click asks for a new tab. */
+/**
+ * Changes the query in place, with no new entry for Back, and no "popstate".
+ * @param {Query} changes
+ */
+export function amend(changes) {
+  Object.assign(amended, changes);
+  clearTimeout(settling);
+  settling = setTimeout(settle, SETTLE_MS);
+  dispatchEvent(new Event("amended"));
+}
+
+function settle() {
+  history.replaceState(history.state, "", linkWith({}));
+  forgetAmendments();
+}
+
+function forgetAmendments() {
+  clearTimeout(settling);
+  amended = {};
+}
+
+/** Follows the page's own links without a reload, unless the click asks for a new tab. Call it before anything else listens. */
 export function followLinks() {
+  addEventListener("popstate", forgetAmendments);
   addEventListener("click", (event) => {
     const link = event.target instanceof Element && event.target.closest("a")?.getAttribute("href");
     if (!link || !link.startsWith("./") || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;

@@ -1,144 +1,116 @@
-// One sandbox: watches its status, reads its history, and shows the moment that the URL asks for.
-/** @import { Sandbox, SandboxKey, Scope } from "../schema.gen.js" */
-/** @import { History } from "./history.js" */
-import { messageOf, stream } from "./api.js";
-import { draw, h, nothing, panel } from "./dom.js";
-import { sandboxTable } from "./fleet.js";
-import { downloadExport, readHistory } from "./history.js";
-import { keepLive, pause, showAnswered } from "./live.js";
+// One sandbox, at the attempt and the moment that the URL asks for.
+/** @import { Sandbox } from "../schema.gen.js" */
+/** @import { Child } from "./dom.js" */
+/** @import { Moment } from "./history.js" */
+import { messageOf } from "./api.js";
+import { attemptList, usedAgain } from "./attempts.js";
+import { draw, h, loading, notice, panel } from "./dom.js";
+import { downloadExport } from "./history.js";
+import { poll } from "./live.js";
+import { isMoment, momentAt } from "./moment.js";
 import { nodePanels } from "./nodes.js";
+import { cameFrom, linkToSandbox, linkWith, query } from "./route.js";
+import { reveal } from "./scroll.js";
 import { createSlider } from "./slider.js";
+import { Subject } from "./subject.js";
+import { sandboxTable } from "./table.js";
 import { timeline } from "./timeline.js";
 import { facts, verdict } from "./verdict.js";
 import { waterfall } from "./waterfall.js";
 import { badge, clock, day, sentence, shownName } from "./words.js";
 
-const TICK_MS = 1_000;
-/** A sandbox that changes all the time has its history read at most this often. */
-const HISTORY_REST_MS = 2_000;
+const REFRESH_MS = 1_000;
+const WITHHELD = "The export has no summaries of the nodes, which only operators may export. When it is replayed, a verdict on scheduling can differ from this page's, or be unknown.";
 
-/**
- * @param {HTMLElement} root
- * @param {Scope} scope
- * @param {AbortSignal} closed
- */
-export function showSandbox(root, scope, closed) {
-  /** @type {Sandbox[] | undefined} */
-  let found;
-  /** @type {History | undefined} */
-  let history;
-  let historyProblem = "";
-  let exportProblem = "";
-  let reading = false;
-  const only = () => (found?.length === 1 ? found[0] : undefined);
-
-  const heading = h("h1", {}, scope.name);
+/** @type {import("./views.js").Show} */
+export function showSandbox(root, closed) {
+  const subject = new Subject(drawAll, closed);
+  const heading = h("h1", {}, query().sandbox);
   const download = h("button", { id: "export", hidden: true }, "Download export");
-  const status = h("div", { id: "status", class: "stack" }, h("p", { class: "nothing" }, "Loading…"));
-  const story = h("div", { id: "timeline" });
-  const slider = createSlider(drawAll, closed);
-  root.append(h("a", { class: "back", href: "./" }, "← Fleet"), h("div", { class: "title" }, heading, download), status, story, slider.element);
+  const exportNote = h("div", { id: "export-note", role: "alert" });
+  const status = h("div", { id: "status", class: "stack" }, loading());
+  const past = h("div", { id: "timeline", class: "stack" });
+  const slider = createSlider(showMoment);
+  const back = cameFrom()?.link ?? "./";
+  root.append(
+    h("a", { class: "back", href: back }, back.includes("view=") ? "← Back" : "← Fleet"),
+    h("div", { class: "title" }, heading, download), exportNote, status, past, slider.element);
 
-  function drawStatus() {
-    const live = only();
-    if (!live) return found && draw(status, choice(scope, found));
-    const past = slider.moment();
-    const [shown, now] = past ? [past.sandbox, Date.parse(past.at)] : [live, Date.now()];
-    draw(heading, h("span", {}, shownName(live)), badge(shown));
-    draw(status,
-      facts(shown, now),
-      exportProblem && h("p", { class: "banner bad", role: "alert" }, exportProblem),
-      past && h("p", { class: "banner accent" }, h("strong", {}, "Replay. "), `This is the status on ${day(now)} at ${clock(now)}.`),
-      verdict(shown, now), waterfall(shown, now), nodePanels(shown));
+  /** @param {Child} instead */
+  function drawNothing(instead) {
+    const name = subject.status ? shownName(subject.status) : query().sandbox;
+    document.title = `${name} · Sandwatch`;
+    draw(heading, name);
+    draw(status, instead);
+    draw(past);
+    download.hidden = slider.element.hidden = true;
   }
 
   function drawAll() {
-    const live = only();
-    document.title = `${live ? shownName(live) : scope.name} · Sandwatch`;
-    download.hidden = !live;
-    drawStatus();
-    draw(story, live && timeline(history, historyProblem, slider.moment()?.position));
+    const shown = whatToShow(subject);
+    if (shown instanceof Node) return drawNothing(shown);
+    const { sandbox, moment } = shown;
+    const { story, attempts } = subject;
+    const now = moment ? Date.parse(moment.at) : Date.now();
+    document.title = `${shownName(sandbox)} · Sandwatch`;
+    download.hidden = false;
+    draw(heading, h("span", {}, shownName(sandbox)), badge(sandbox));
+    draw(status,
+      facts(sandbox, now),
+      story && usedAgain(attempts, story.attempt),
+      h("div", { class: "stack outcome" },
+        moment && h("p", { class: "banner accent" }, h("strong", {}, "Replay. "), `This is the status on ${day(now)} at ${clock(now)}.`),
+        verdict(sandbox, now)),
+      waterfall(sandbox, now), nodePanels(sandbox));
+    draw(past, story && attemptList(attempts, story.attempt), timeline(story, subject, moment?.position));
+    slider.update(story, moment);
   }
 
-  async function refreshHistory() {
-    if (reading) return;
-    reading = true;
-    for (let live; (live = only()) && live.revision !== history?.revision && !closed.aborted; await pause(HISTORY_REST_MS, closed)) {
-      try {
-        history = await readHistory(live, closed);
-        historyProblem = "";
-        slider.setMoments(history.moments);
-      } catch (error) {
-        historyProblem = sentence(messageOf(error));
-      }
-      if (!closed.aborted) drawAll();
-    }
-    reading = false;
+  function showMoment() {
+    drawAll();
+    const outcome = status.querySelector(".outcome");
+    if (outcome) reveal(outcome);
   }
 
   download.addEventListener("click", async () => {
-    const live = only();
-    exportProblem = "";
-    if (live) await downloadExport(live, closed).catch((error) => (exportProblem = sentence(`there is no export: ${messageOf(error)}`)));
-    drawStatus();
-  });
-  const ticker = setInterval(() => document.hidden || drawStatus(), TICK_MS);
-  closed.addEventListener("abort", () => clearInterval(ticker));
-
-  keepLive(closed, async (signal) => {
-    /** @type {Map<string, Sandbox>} */
-    const known = new Map();
-    for await (const batch of stream("SandboxService/WatchSandboxes", { filter: { ...scope, include_deleted: true } }, signal)) {
-      if (batch.snapshot) known.clear();
-      for (const key of batch.removed ?? []) known.delete(keyOf(key));
-      for (const sandbox of batch.sandboxes ?? []) known.set(keyOf(sandbox), sandbox);
-      if (!batch.revision) continue;
-      found = matchesOf([...known.values()], scope);
-      if (!only()) slider.setMoments([]);
-      showAnswered(only() ?? batch, signal);
-      drawAll();
-      refreshHistory();
+    draw(exportNote);
+    try {
+      const { withheld } = await downloadExport(subject.historyScope, subject.status ?? {}, closed);
+      draw(exportNote, withheld && h("p", { class: "banner warn" }, WITHHELD));
+    } catch (error) {
+      draw(exportNote, h("p", { class: "banner bad" }, sentence(`there is no export: ${messageOf(error)}`)));
     }
-  }, (message) => {
-    found = undefined;
-    draw(status, h("div", { class: "panel" }, nothing("The gateway refused that", message)));
+  });
+  addEventListener("popstate", () => {
+    draw(exportNote);
+    subject.refreshHistory();
+    if (query().at) showMoment();
+    else drawAll();
+  }, { signal: closed });
+
+  poll(closed, REFRESH_MS, (signal) => subject.refresh(signal), (title, text) => {
+    subject.forget();
+    drawNothing(notice(title, text));
   });
 }
 
-/** @param {SandboxKey} key */
-const keyOf = ({ cluster, namespace, id }) => JSON.stringify([cluster, namespace, id]);
-
 /**
- * A whole key means one sandbox. A name means the live ones, or else the deleted.
- * @param {Sandbox[]} all
- * @param {Scope} scope
+ * It never puts the present in the place of a moment or an attempt that it does not have.
+ * @param {Subject} subject
+ * @returns {{ sandbox: Sandbox, moment?: Moment } | HTMLElement} A status, or what stands in its place.
  */
-function matchesOf(all, scope) {
-  const matches = all.filter((sandbox) => !all.some((other) => supersedes(other, sandbox)));
-  const exact = matches.filter((sandbox) => keyOf(sandbox) === keyOf({ ...scope, id: scope.name }));
-  const live = matches.filter((sandbox) => sandbox.phase !== "PHASE_DELETED");
-  return [exact, live].find((some) => some.length > 0) ?? matches;
-}
-
-/**
- * A namespace has one claim of a name at a time, so the name means the newest claim's sandbox.
- * @param {Sandbox} a
- * @param {Sandbox} b
- */
-function supersedes(a, b) {
-  if (!a.claim || a.claim !== b.claim || a.cluster !== b.cluster || a.namespace !== b.namespace) return false;
-  /** @param {Sandbox} sandbox */
-  const lives = ({ phase }) => Number(phase !== "PHASE_DELETING" && phase !== "PHASE_DELETED");
-  const newer = Date.parse(a.created_at ?? "") - Date.parse(b.created_at ?? "");
-  return (lives(a) - lives(b) || newer || Number(b.id === b.claim) - Number(a.id === a.claim)) > 0;
-}
-
-/**
- * @param {Scope} scope
- * @param {Sandbox[]} matches None, or several.
- */
-function choice(scope, matches) {
-  if (matches.length > 0) return panel("Several sandboxes have this name", "Choose one", sandboxTable(matches));
-  return h("div", { class: "panel" }, nothing("No such sandbox",
-    `“${scope.name}” does not exist, is in a workspace that you may not see, or was deleted too long ago. If it is created, it will appear here.`));
+function whatToShow({ rivals, status, story, settled, nameExists, problem }) {
+  const { sandbox: name, at } = query();
+  const presentLink = h("a", { href: linkWith({ at: "", attempt: "" }) }, "See the sandbox as it is now");
+  if (rivals) return panel("Several sandboxes have had this name", "Choose one", sandboxTable(rivals, (one) => linkToSandbox(one, at ? { at, attempt: "" } : {})));
+  if (at && !isMoment(at)) return notice("That is not a moment", "The link's “at” must be a position in the log, such as 412, or a time, such as 2030-01-31T03:00:00Z. ", presentLink);
+  if (status && !at) return { sandbox: status };
+  if (story && at) {
+    const moment = momentAt(story, at);
+    return typeof moment === "string" ? notice("There is no status for that moment", `${moment} `, presentLink) : { sandbox: moment.sandbox, moment };
+  }
+  if (problem) return notice("The history cannot be read", `${problem} Trying again… `, nameExists && presentLink);
+  if (!settled) return loading();
+  if (nameExists) return notice("That attempt is not in the log", "Its history may have expired. ", presentLink);
+  return notice("No such sandbox", `“${name}” does not exist, is in a workspace that you may not see, or was deleted too long ago. If it is created, it will appear here.`);
 }

@@ -1,15 +1,16 @@
 /** @import { GetSignInResponse } from "../schema.gen.js" */
+import { call, messageOf } from "./api.js";
 import { draw, h } from "./dom.js";
-import { saveToken } from "./token.js";
+import { MAX_TOKEN_LENGTH, signIn } from "./token.js";
 import { sentence } from "./words.js";
 
 /**
  * @param {HTMLElement} root
  * @param {GetSignInResponse} methods
  * @param {string | undefined} refusal
- * @param {() => void} onToken
+ * @param {AbortSignal} closed
  */
-export function showSignIn(root, methods, refusal, onToken) {
+export function showSignIn(root, methods, refusal, closed) {
   document.title = "Sign in · Sandwatch";
   const token = h("input", { id: "token", type: "password", required: true, autocomplete: "off", spellcheck: "false" });
   const lasting = h("input", { type: "checkbox" });
@@ -27,12 +28,21 @@ export function showSignIn(root, methods, refusal, onToken) {
     methods.oidc && h("p", { class: "muted" }, "With single sign-on, paste what this prints:",
       h("code", { class: "message" }, `sandwatch login ${new URL(".", location.href)}\nsandwatch whoami --print-token`)),
   );
-  form.addEventListener("submit", (event) => {
+  form.addEventListener("input", () => complain());
+  form.addEventListener("submit", async (event) => {
     event.preventDefault();
+    // Whatever is pasted next replaces it.
+    token.select();
     const pasted = token.value.trim().replace(/^Bearer +/i, "");
+    if (pasted.length > MAX_TOKEN_LENGTH) return complain(`that is too long to be a token, which has at most ${MAX_TOKEN_LENGTH >> 10} KiB; paste only the token`);
     if (!/^[!-~]+$/.test(pasted)) return complain("that has a space, or another character that no token has; paste only the token");
-    saveToken(pasted, lasting.checked);
-    onToken();
+    try {
+      // A token is kept only once it has worked.
+      await call("AccessService/GetCaller", {}, closed, pasted);
+      signIn(pasted, lasting.checked);
+    } catch (error) {
+      complain(messageOf(error));
+    }
   });
   complain(refusal);
   root.replaceChildren(form);

@@ -1,7 +1,7 @@
 // What happened, in order. Each time is a link that replays the status then.
 /** @import { TimelineEntry } from "../schema.gen.js" */
-/** @import { History } from "./history.js" */
-import { h, nothing, panel } from "./dom.js";
+/** @import { Story } from "./history.js" */
+import { h, loading, nothing, panel } from "./dom.js";
 import { interrupted } from "./interruption.js";
 import { output } from "./output.js";
 import { linkWith } from "./route.js";
@@ -10,33 +10,30 @@ import { between, clock, day, dotted, stateOf, STEPS, took } from "./words.js";
 const MAX_ENTRIES = 500;
 
 /**
- * @param {History | undefined} history
- * @param {string} problem Why it could not be read just now.
+ * @param {Story | undefined} story
+ * @param {{ problem: string, settled: boolean }} reading
  * @param {number} [until] The log position that is being replayed.
  */
-export function timeline(history, problem, until = Infinity) {
-  if (!history) return panel("Timeline", "", problem ? nothing("The history cannot be read", problem) : h("p", { class: "nothing" }, "Loading…"));
-  const entries = history.entries.slice(-MAX_ENTRIES);
+export function timeline(story, { problem, settled }, until = Infinity) {
+  if (!story && problem) return panel("Timeline", "", nothing("The history cannot be read", problem));
+  if (!story) return panel("Timeline", "", settled ? nothing("The log has nothing of this attempt", "Its history may have expired.") : loading());
+  const entries = story.entries.slice(-MAX_ENTRIES);
   const remark = dotted(
     problem && `May be out of date. ${problem}`,
-    history.expired && "Its beginning has expired",
-    entries.length < history.entries.length && `The last ${MAX_ENTRIES} entries; the export has all`,
+    story.expired && "Its beginning has expired",
+    entries.length < story.entries.length && `The last ${MAX_ENTRIES} entries; the export has all`,
   );
-  const manyAttempts = entries.some(({ attempt = 1 }) => attempt > 1);
-  /** @param {TimelineEntry | undefined} entry */
-  const headingOf = (entry) => entry && dotted(manyAttempts && `Attempt ${entry.attempt}`, day(entry.at));
-  /** @type {Set<number | undefined>} The attempts that had been ready by the entry being drawn. */
-  const wasReady = new Set();
+  let wasReady = false;
   return panel("Timeline", remark, h("ol", { class: "timeline" }, entries.flatMap((entry, i) => {
-    if (entry.phase === "PHASE_READY" || wentDown(entry)) wasReady.add(entry.attempt);
-    const [title, tone, text] = describe(entry, wasReady.has(entry.attempt));
+    wasReady ||= entry.phase === "PHASE_READY" || Boolean(wentDown(entry));
+    const [title, tone, text] = describe(entry, wasReady);
     // An Event and a blocker often carry one long message.
     const again = Boolean(text) && text === entries[i - 1]?.text;
     const repeats = entry.last_at && (entry.count ?? 0) > 1 && `×${entry.count} over ${between(entry.first_at, entry.last_at)}`;
     return [
-      headingOf(entry) !== headingOf(entries[i - 1]) && h("li", { class: "date muted" }, headingOf(entry)),
+      (i === 0 || day(entry.at) !== day(entries[i - 1].at)) && h("li", { class: "date muted" }, day(entry.at)),
       h("li", { class: Number(entry.position) > until ? `${tone} later` : tone },
-        h("a", { href: linkWith({ at: entry.position }), title: "Replay the status at this moment" }, clock(entry.at)),
+        h("a", { href: linkWith({ attempt: story.attempt.sandbox?.attempt, at: entry.position }), title: "Replay the status at this moment" }, clock(entry.at)),
         h("div", {},
           h("p", {}, title, " ", h("span", { class: "muted" }, dotted(entry.role, entry.container !== entry.role && entry.container, repeats, again && "the same message"))),
           text && !again && (isOutput(entry) ? output(text) : h("code", { class: "muted" }, text)))),
@@ -58,6 +55,10 @@ const wentDown = ({ phase, warning }) => phase === "PHASE_PROVISIONING" && warni
 function describe(entry, wasReady) {
   if (isOutput(entry)) return ["Last output", "plain", entry.text];
   if (wentDown(entry)) return [`No longer ready${entry.causes ? `: it ${interrupted(entry.causes[0].code)}` : ""}`, "warn", entry.text];
+  if (entry.kind === "ENTRY_KIND_OBJECT" && entry.causes) {
+    const [{ code }] = entry.causes;
+    return [`It ${interrupted(code)}`, "warn", entry.text?.replace(new RegExp(`^interrupted by ${code}(: )?`), "")];
+  }
   const step = STEPS[entry.step ?? ""];
   switch (entry.kind) {
     case "ENTRY_KIND_EVENT":

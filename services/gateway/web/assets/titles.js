@@ -1,7 +1,7 @@
 // What is wrong, in a few words.
 /** @import { Blocker, Sandbox } from "../schema.gen.js" */
 import { CAUSES } from "./causes.gen.js";
-import { counted, STEPS, wasReady } from "./words.js";
+import { counted, mainCause, STEPS, wasReady } from "./words.js";
 
 /** @type {Record<string, string | undefined>} For a blocked step of a sandbox that has been ready. */
 const RECOVERY_TITLES = { request: "Waiting for a new pod", schedule: "Waiting to be scheduled again", start: "Sandbox is no longer ready" };
@@ -18,9 +18,11 @@ export const restartCount = (restarts = 0) => restarts > 0 && counted(restarts, 
  */
 export function blockerTitle(blocker, sandbox) {
   if (!blocks(blocker)) return "Note";
-  const { step = "", container, pod, causes: [{ code = "" } = {}] = [] } = blocker;
+  const { step = "", container, pod, verdict } = blocker;
+  const code = mainCause(blocker);
   const restarts = (CAUSES.get(code)?.endsRun && sandbox.pods?.find(({ name }) => name === pod)?.restarts) || 0;
   const title = code === "crash_loop" && restarts > 1 ? "Container {name} keeps exiting" : CAUSES.get(code)?.title;
+  if (!title && step === "request" && verdict === "VERDICT_NEEDS_ACTION") return "Sandbox not admitted";
   if (!title) return (wasReady(sandbox) && RECOVERY_TITLES[step]) || STEPS[step]?.blocked;
   const name = blocker.queue?.name ?? container;
   return title.replace(" {name}", () => (name ? ` ${name}` : "")) + (restarts ? ` (${restartCount(restarts)})` : "");

@@ -41,6 +41,7 @@ export function facts(sandbox, now) {
     fact("Cluster", sandbox.cluster),
     fact("Namespace", sandbox.namespace),
     fact("Created", sandbox.created_at && `${between(sandbox.created_at, now)} ago`),
+    fact("Ended", sandbox.ended_at && `${between(sandbox.ended_at, now)} ago`),
     fact("Claim", sandbox.claim),
     fact("Sandbox", shownName(sandbox) === sandbox.name ? undefined : sandbox.name),
     fact("Warm pool", sandbox.warm_pool),
@@ -53,7 +54,8 @@ export function facts(sandbox, now) {
  */
 export function verdict(sandbox, now) {
   const { blockers = [] } = sandbox;
-  const remark = dotted(sandbox.detail, (sandbox.activity || !blockers.some(blocks)) && activity(sandbox), timeLeft(sandbox, now));
+  const doing = (sandbox.activity || !blockers.some(blocks)) && activity(sandbox);
+  const remark = dotted(sandbox.detail, !blockers.some((one) => blockerTitle(one, sandbox) === doing) && doing, timeLeft(sandbox, now));
   const interruption = interruptionSentence(sandbox, now);
   return h("section", { class: `panel verdict ${stateOf(sandbox).tone}` },
     h("h2", { "aria-live": "polite" }, headline(sandbox)),

@@ -1,5 +1,5 @@
 // The API's values in the words that the CLI uses.
-/** @import { Phase, Sandbox, Verdict } from "../schema.gen.js" */
+/** @import { Blocker, Cause, Phase, Sandbox, Verdict } from "../schema.gen.js" */
 import { CAUSES, MIN_READY_MILLISECONDS } from "./causes.gen.js";
 import { h } from "./dom.js";
 
@@ -21,9 +21,20 @@ const STATES = {
 /** @param {Sandbox} sandbox A warm sandbox's own name was made up by its pool, so people know only the claim's. */
 export const shownName = ({ claim, name }) => claim ?? name;
 
+/**
+ * The one code under which a blocker is titled and counted, as in diagnose.MainCause:
+ * what stopped it on the nodes that it may use, and then whatever ruled out the most nodes.
+ * @param {Blocker} blocker
+ */
+export function mainCause({ causes = [] }) {
+  /** @param {Cause} cause */
+  const otherPool = ({ code }) => Number(CAUSES.get(code)?.otherPool ?? false);
+  return causes.toSorted((a, b) => otherPool(a) - otherPool(b) || (b.nodes ?? 0) - (a.nodes ?? 0))[0]?.code ?? "unknown";
+}
+
 /** @param {Sandbox} sandbox It has worked at some time. The CLI has the same rule. */
 export function wasReady({ phase, ready_at, ended_at, blockers = [] }) {
-  const exit = blockers.find(({ causes }) => CAUSES.get(causes?.[0]?.code)?.endsRun);
+  const exit = blockers.find((blocker) => CAUSES.get(mainCause(blocker))?.endsRun);
   const downAt = exit ? exit.since : phase === "PHASE_ERROR" && ended_at;
   return !!ready_at && (!downAt || Date.parse(downAt) - Date.parse(ready_at) >= MIN_READY_MILLISECONDS);
 }
@@ -51,7 +62,7 @@ export function badge(status) {
 
 /** @type {Record<string, { name: string, active: string, blocked: string, done: string } | undefined>} */
 export const STEPS = {
-  request: { name: "Request", active: "Requesting the sandbox", blocked: "Not admitted", done: "Sandbox requested" },
+  request: { name: "Request", active: "Requesting the sandbox", blocked: "Waiting to be admitted", done: "Sandbox requested" },
   schedule: { name: "Schedule", active: "Finding a node", blocked: "Waiting to be scheduled", done: "Sandbox allocated" },
   pull: { name: "Pull", active: "Pulling the image", blocked: "Image pull failed", done: "Image pulled" },
   start: { name: "Start", active: "Starting the sandbox", blocked: "Sandbox is not starting", done: "Sandbox started" },
@@ -65,35 +76,8 @@ export function activity({ phase, activity, steps = [] }) {
   return phase === "PHASE_PROVISIONING" ? STEPS[step?.id ?? ""]?.active : undefined;
 }
 
-/** For the codes that do not read well as they are. */
-const CAUSE_TITLES = new Map([
-  ["none", "Nothing was blocking"],
-  ["unknown", "Unrecognised cause"],
-  ["gang", "Held by a batch scheduler"],
-  ["exec_failed", "Command cannot run"],
-  ["image_library_namespace", "Image has no namespace"],
-  ["image_localhost_registry", "Image is on localhost"],
-  ["image_never_pull", "Image may not be pulled"],
-  ["image_platform", "Image is for another platform"],
-  ["node_selector", "Node selector not met"],
-  ["node_unschedulable", "Node cordoned or unhealthy"],
-  ["pod_invalid", "Pod spec is invalid"],
-  ["pull_stalled", "Image pull is taking long"],
-  ["crash_loop", "Container keeps exiting"],
-  ["init_running", "Init container is still running"],
-  ["init_failed", "Init container failed"],
-  ["hook_failed", "Lifecycle hook failed"],
-  ["runtime_failed", "Container runtime failed"],
-  ["runtime_timeout", "Container runtime does not answer"],
-  ["device_setup", "Device is not prepared"],
-  ["readiness_gate", "Readiness gate is not met"],
-  ["start_stalled", "Making no progress"],
-]);
-
 /** @param {string} [code] A cause's code, such as "insufficient_gpu". */
-export function causeTitle(code = "unknown") {
-  return CAUSE_TITLES.get(code) ?? capital(code.replaceAll("_", " ").replace(/\b(cpu|gpu|tls)\b/, (word) => word.toUpperCase()));
-}
+export const causeTitle = (code = "unknown") => (code === "none" ? "Nothing was blocking" : capital(CAUSES.get(code)?.label ?? code.replaceAll("_", " ")));
 
 /** @param {string} text */
 const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);

@@ -1,0 +1,73 @@
+package page_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/assert"
+)
+
+// overflowing lists the elements that stick out of the window, or that cut off a link.
+const overflowing = `[...document.querySelectorAll("body *")].filter((e) =>
+	e.getBoundingClientRect().right > document.documentElement.clientWidth + 1 || (e.querySelector(":scope > a") && e.clientWidth && e.scrollWidth > e.clientWidth + 1)
+).map((e) => e.outerHTML.slice(0, 80)).join("\n")`
+
+func TestWhatASandboxLooksLike(t *testing.T) {
+	s := newSite(t)
+	s.playDemo()
+	long, workspace := strings.Repeat("evaluation", 6), strings.Repeat("department", 6)
+	var r recording
+	r.start(workspace, long+"-1", long+"-1").unschedulable(noCPU).delete()
+	r.start(workspace, long+"-1", long+"-1").unschedulable(noMemory)
+	r.start(workspace, long+"-2", long+"-2").unschedulable(noMemory)
+	s.play(&r)
+	page := s.browse("/?workspace=training")
+
+	t.Run("a queued sandbox shows its queue and its place", func(t *testing.T) {
+		const place = "Waiting in queue evals.*2nd in line"
+		page.For(t).Await(".sandboxes", "eval-3.*"+place)
+		assert.Regexp(t, place, s.Output("sandbox", "get", "eval-3"))
+		page.Visit("/?sandbox=eval-3")
+		page.Await(".verdict", place)
+		page.Await(".timeline", "Blocked")
+		page.Screenshot("queued")
+	})
+	t.Run("a blocker is titled by its main cause, as in the CLI", func(t *testing.T) {
+		page.For(t).Eval(`import("./assets/titles.js").then((titles) => (window.titles = titles))`)
+		page.AwaitTrue("'titles' in window")
+		for causes, want := range map[string]string{
+			`{code: "untolerated_taint", nodes: 9}, {code: "queued", nodes: 1}`: "Waiting in queue",
+			`{code: "queued", nodes: 1}, {code: "insufficient_cpu", nodes: 2}`:  "Waiting to be scheduled",
+		} {
+			assert.Equal(t, want, page.Eval(fmt.Sprintf(`titles.blockerTitle({step: "schedule", causes: [%s]}, {})`, causes)))
+		}
+	})
+	t.Run("long names are whole, and nothing overflows", func(t *testing.T) {
+		for _, width := range []int64{1280, 760, 360} {
+			page.For(t).Resize(width, 740)
+			for name, view := range map[string][2]string{
+				"fleet": {"/", ".sandboxes"}, "long-list": {"/?q=evaluation", ".sandboxes"}, "long-name": {"/?sandbox=" + long + "-1", ".attempts"},
+				"nodes": {"/?sandbox=no-gpu", ".timeline"}, "crash": {"/?sandbox=crashing", ".timeline"},
+			} {
+				page.Visit(view[0])
+				page.Await(view[1], ".")
+				page.Screenshot(fmt.Sprint(name, "-", width))
+				assert.Empty(t, page.Eval(overflowing), "%s at %d px", name, width)
+			}
+		}
+	})
+	t.Run("the slider has a thumb-sized handle, and keeps the verdict in view", func(t *testing.T) {
+		page.For(t).Resize(360, 640)
+		page.Visit("/?sandbox=no-gpu")
+		page.Await(".timeline", "Blocked")
+		assert.Equal(t, "2.75rem 44", page.Eval("getComputedStyle(moment).getPropertyValue('--handle') + ' ' + moment.offsetHeight"))
+		for _, key := range []string{kb.ArrowLeft, kb.Home} {
+			page.Eval("scrollTo(0, document.body.offsetHeight)")
+			page.Type("#moment", key)
+			page.AwaitTrue(`((verdict) => verdict.top >= 0 && verdict.bottom < innerHeight / 2)(document.querySelector(".verdict h2").getBoundingClientRect())`)
+		}
+		page.Screenshot("slider")
+	})
+}
