@@ -36,6 +36,7 @@ var accessTable = map[protoreflect.Name]struct{ least, request string }{
 	"ListSandboxes":  {"viewer", `{"filter": {"name": "$name", "workspace": "$workspace", "include_deleted": true}}`},
 	"WatchSandboxes": {"viewer", `{"filter": {"name": "$name", "workspace": "$workspace", "include_deleted": true}}`},
 	"GetSummary":     {"viewer", `{"filter": {"name": "$name", "workspace": "$workspace"}, "since": "2020-01-01T00:00:00Z"}`},
+	"GetReport":      {"viewer", `{"workspace": "$workspace", "until": "2026-06-01T00:00:00Z", "since": "2020-01-01T00:00:00Z", "by": "workspace"}`},
 	"StreamTimeline": {"viewer", `{"scope": {"name": "$name", "workspace": "$workspace"}}`},
 	"Replay":         {"viewer", `{"scope": {"name": "$name", "workspace": "$workspace"}}`},
 	"Export":         {"viewer", `{"scope": {"name": "$name", "workspace": "$workspace"}}`},

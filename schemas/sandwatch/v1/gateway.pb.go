@@ -162,7 +162,9 @@ type Filter struct {
 	EndedBeforeReadySince *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=ended_before_ready_since,json=endedBeforeReadySince,proto3" json:"ended_before_ready_since,omitempty"`
 	// What a person types into a search box, in any case: a part of a name or a claim's name, or all of an id or a pod's name.
 	// "WORKSPACE/TEXT" and "NAMESPACE/TEXT" look only there, and "pod/NAME" is read as kubectl prints it.
-	Query         string `protobuf:"bytes,20,opt,name=query,proto3" json:"query,omitempty"`
+	Query string `protobuf:"bytes,20,opt,name=query,proto3" json:"query,omitempty"`
+	// Only those that a report counts for such a wait, deleted or not.
+	Waited        *Waited `protobuf:"bytes,14,opt,name=waited,proto3" json:"waited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -293,6 +295,13 @@ func (x *Filter) GetQuery() string {
 		return x.Query
 	}
 	return ""
+}
+
+func (x *Filter) GetWaited() *Waited {
+	if x != nil {
+		return x.Waited
+	}
+	return nil
 }
 
 type ListSandboxesRequest struct {
@@ -862,14 +871,14 @@ var File_sandwatch_v1_gateway_proto protoreflect.FileDescriptor
 
 const file_sandwatch_v1_gateway_proto_rawDesc = "" +
 	"\n" +
-	"\x1asandwatch/v1/gateway.proto\x12\fsandwatch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asandwatch/v1/sandbox.proto\x1a\x17sandwatch/v1/wait.proto\"}\n" +
+	"\x1asandwatch/v1/gateway.proto\x12\fsandwatch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19sandwatch/v1/report.proto\x1a\x1asandwatch/v1/sandbox.proto\x1a\x17sandwatch/v1/wait.proto\"}\n" +
 	"\x11GetSandboxRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tworkspace\x18\x02 \x01(\tR\tworkspace\x12\x18\n" +
 	"\acluster\x18\x03 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x04 \x01(\tR\tnamespace\"E\n" +
 	"\x12GetSandboxResponse\x12/\n" +
-	"\asandbox\x18\x01 \x01(\v2\x15.sandwatch.v1.SandboxR\asandbox\"\xe5\x03\n" +
+	"\asandbox\x18\x01 \x01(\v2\x15.sandwatch.v1.SandboxR\asandbox\"\x93\x04\n" +
 	"\x06Filter\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tworkspace\x18\x02 \x01(\tR\tworkspace\x12\x18\n" +
@@ -886,7 +895,8 @@ const file_sandwatch_v1_gateway_proto_rawDesc = "" +
 	"\n" +
 	"main_cause\x18\f \x01(\tR\tmainCause\x12S\n" +
 	"\x18ended_before_ready_since\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\x15endedBeforeReadySince\x12\x14\n" +
-	"\x05query\x18\x14 \x01(\tR\x05query\"\xac\x01\n" +
+	"\x05query\x18\x14 \x01(\tR\x05query\x12,\n" +
+	"\x06waited\x18\x0e \x01(\v2\x14.sandwatch.v1.WaitedR\x06waited\"\xac\x01\n" +
 	"\x14ListSandboxesRequest\x12,\n" +
 	"\x06filter\x18\x01 \x01(\v2\x14.sandwatch.v1.FilterR\x06filter\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
@@ -928,13 +938,14 @@ const file_sandwatch_v1_gateway_proto_rawDesc = "" +
 	"\x06detail\x18\x04 \x01(\tR\x06detail\x12\x1a\n" +
 	"\bwarnings\x18\x05 \x03(\tR\bwarnings\x12<\n" +
 	"\flast_seen_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"lastSeenAt2\xdb\x03\n" +
+	"lastSeenAt2\xae\x04\n" +
 	"\x0eSandboxService\x12T\n" +
 	"\n" +
 	"GetSandbox\x12\x1f.sandwatch.v1.GetSandboxRequest\x1a .sandwatch.v1.GetSandboxResponse\"\x03\x90\x02\x01\x12W\n" +
 	"\vWaitSandbox\x12 .sandwatch.v1.WaitSandboxRequest\x1a!.sandwatch.v1.WaitSandboxResponse\"\x03\x90\x02\x01\x12]\n" +
 	"\rListSandboxes\x12\".sandwatch.v1.ListSandboxesRequest\x1a#.sandwatch.v1.ListSandboxesResponse\"\x03\x90\x02\x01\x12b\n" +
-	"\x0eWatchSandboxes\x12#.sandwatch.v1.WatchSandboxesRequest\x1a$.sandwatch.v1.WatchSandboxesResponse\"\x03\x90\x02\x010\x01\x12W\n" +
+	"\x0eWatchSandboxes\x12#.sandwatch.v1.WatchSandboxesRequest\x1a$.sandwatch.v1.WatchSandboxesResponse\"\x03\x90\x02\x010\x01\x12Q\n" +
+	"\tGetReport\x12\x1e.sandwatch.v1.GetReportRequest\x1a\x1f.sandwatch.v1.GetReportResponse\"\x03\x90\x02\x01\x12W\n" +
 	"\vGetPipeline\x12 .sandwatch.v1.GetPipelineRequest\x1a!.sandwatch.v1.GetPipelineResponse\"\x03\x90\x02\x01BAZ?github.com/sandwatch/sandwatch/schemas/sandwatch/v1;sandwatchv1b\x06proto3"
 
 var (
@@ -966,38 +977,44 @@ var file_sandwatch_v1_gateway_proto_goTypes = []any{
 	(Verdict)(0),                   // 12: sandwatch.v1.Verdict
 	(Phase)(0),                     // 13: sandwatch.v1.Phase
 	(*timestamppb.Timestamp)(nil),  // 14: google.protobuf.Timestamp
-	(*SandboxKey)(nil),             // 15: sandwatch.v1.SandboxKey
-	(*WaitSandboxRequest)(nil),     // 16: sandwatch.v1.WaitSandboxRequest
-	(*WaitSandboxResponse)(nil),    // 17: sandwatch.v1.WaitSandboxResponse
+	(*Waited)(nil),                 // 15: sandwatch.v1.Waited
+	(*SandboxKey)(nil),             // 16: sandwatch.v1.SandboxKey
+	(*WaitSandboxRequest)(nil),     // 17: sandwatch.v1.WaitSandboxRequest
+	(*GetReportRequest)(nil),       // 18: sandwatch.v1.GetReportRequest
+	(*WaitSandboxResponse)(nil),    // 19: sandwatch.v1.WaitSandboxResponse
+	(*GetReportResponse)(nil),      // 20: sandwatch.v1.GetReportResponse
 }
 var file_sandwatch_v1_gateway_proto_depIdxs = []int32{
 	11, // 0: sandwatch.v1.GetSandboxResponse.sandbox:type_name -> sandwatch.v1.Sandbox
 	12, // 1: sandwatch.v1.Filter.verdict:type_name -> sandwatch.v1.Verdict
 	13, // 2: sandwatch.v1.Filter.phase:type_name -> sandwatch.v1.Phase
 	14, // 3: sandwatch.v1.Filter.ended_before_ready_since:type_name -> google.protobuf.Timestamp
-	2,  // 4: sandwatch.v1.ListSandboxesRequest.filter:type_name -> sandwatch.v1.Filter
-	11, // 5: sandwatch.v1.ListSandboxesResponse.sandboxes:type_name -> sandwatch.v1.Sandbox
-	5,  // 6: sandwatch.v1.ListSandboxesResponse.page_info:type_name -> sandwatch.v1.PageInfo
-	2,  // 7: sandwatch.v1.WatchSandboxesRequest.filter:type_name -> sandwatch.v1.Filter
-	11, // 8: sandwatch.v1.WatchSandboxesResponse.sandboxes:type_name -> sandwatch.v1.Sandbox
-	15, // 9: sandwatch.v1.WatchSandboxesResponse.removed:type_name -> sandwatch.v1.SandboxKey
-	10, // 10: sandwatch.v1.GetPipelineResponse.parts:type_name -> sandwatch.v1.Part
-	14, // 11: sandwatch.v1.Part.last_seen_at:type_name -> google.protobuf.Timestamp
-	0,  // 12: sandwatch.v1.SandboxService.GetSandbox:input_type -> sandwatch.v1.GetSandboxRequest
-	16, // 13: sandwatch.v1.SandboxService.WaitSandbox:input_type -> sandwatch.v1.WaitSandboxRequest
-	3,  // 14: sandwatch.v1.SandboxService.ListSandboxes:input_type -> sandwatch.v1.ListSandboxesRequest
-	6,  // 15: sandwatch.v1.SandboxService.WatchSandboxes:input_type -> sandwatch.v1.WatchSandboxesRequest
-	8,  // 16: sandwatch.v1.SandboxService.GetPipeline:input_type -> sandwatch.v1.GetPipelineRequest
-	1,  // 17: sandwatch.v1.SandboxService.GetSandbox:output_type -> sandwatch.v1.GetSandboxResponse
-	17, // 18: sandwatch.v1.SandboxService.WaitSandbox:output_type -> sandwatch.v1.WaitSandboxResponse
-	4,  // 19: sandwatch.v1.SandboxService.ListSandboxes:output_type -> sandwatch.v1.ListSandboxesResponse
-	7,  // 20: sandwatch.v1.SandboxService.WatchSandboxes:output_type -> sandwatch.v1.WatchSandboxesResponse
-	9,  // 21: sandwatch.v1.SandboxService.GetPipeline:output_type -> sandwatch.v1.GetPipelineResponse
-	17, // [17:22] is the sub-list for method output_type
-	12, // [12:17] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	15, // 4: sandwatch.v1.Filter.waited:type_name -> sandwatch.v1.Waited
+	2,  // 5: sandwatch.v1.ListSandboxesRequest.filter:type_name -> sandwatch.v1.Filter
+	11, // 6: sandwatch.v1.ListSandboxesResponse.sandboxes:type_name -> sandwatch.v1.Sandbox
+	5,  // 7: sandwatch.v1.ListSandboxesResponse.page_info:type_name -> sandwatch.v1.PageInfo
+	2,  // 8: sandwatch.v1.WatchSandboxesRequest.filter:type_name -> sandwatch.v1.Filter
+	11, // 9: sandwatch.v1.WatchSandboxesResponse.sandboxes:type_name -> sandwatch.v1.Sandbox
+	16, // 10: sandwatch.v1.WatchSandboxesResponse.removed:type_name -> sandwatch.v1.SandboxKey
+	10, // 11: sandwatch.v1.GetPipelineResponse.parts:type_name -> sandwatch.v1.Part
+	14, // 12: sandwatch.v1.Part.last_seen_at:type_name -> google.protobuf.Timestamp
+	0,  // 13: sandwatch.v1.SandboxService.GetSandbox:input_type -> sandwatch.v1.GetSandboxRequest
+	17, // 14: sandwatch.v1.SandboxService.WaitSandbox:input_type -> sandwatch.v1.WaitSandboxRequest
+	3,  // 15: sandwatch.v1.SandboxService.ListSandboxes:input_type -> sandwatch.v1.ListSandboxesRequest
+	6,  // 16: sandwatch.v1.SandboxService.WatchSandboxes:input_type -> sandwatch.v1.WatchSandboxesRequest
+	18, // 17: sandwatch.v1.SandboxService.GetReport:input_type -> sandwatch.v1.GetReportRequest
+	8,  // 18: sandwatch.v1.SandboxService.GetPipeline:input_type -> sandwatch.v1.GetPipelineRequest
+	1,  // 19: sandwatch.v1.SandboxService.GetSandbox:output_type -> sandwatch.v1.GetSandboxResponse
+	19, // 20: sandwatch.v1.SandboxService.WaitSandbox:output_type -> sandwatch.v1.WaitSandboxResponse
+	4,  // 21: sandwatch.v1.SandboxService.ListSandboxes:output_type -> sandwatch.v1.ListSandboxesResponse
+	7,  // 22: sandwatch.v1.SandboxService.WatchSandboxes:output_type -> sandwatch.v1.WatchSandboxesResponse
+	20, // 23: sandwatch.v1.SandboxService.GetReport:output_type -> sandwatch.v1.GetReportResponse
+	9,  // 24: sandwatch.v1.SandboxService.GetPipeline:output_type -> sandwatch.v1.GetPipelineResponse
+	19, // [19:25] is the sub-list for method output_type
+	13, // [13:19] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_sandwatch_v1_gateway_proto_init() }
@@ -1005,6 +1022,7 @@ func file_sandwatch_v1_gateway_proto_init() {
 	if File_sandwatch_v1_gateway_proto != nil {
 		return
 	}
+	file_sandwatch_v1_report_proto_init()
 	file_sandwatch_v1_sandbox_proto_init()
 	file_sandwatch_v1_wait_proto_init()
 	type x struct{}

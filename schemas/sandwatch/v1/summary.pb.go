@@ -91,8 +91,10 @@ type GetSummaryResponse struct {
 	Recording   bool         `protobuf:"varint,7,opt,name=recording,proto3" json:"recording,omitempty"`
 	// As in ListSandboxesResponse.
 	NoSuchWorkspace bool `protobuf:"varint,20,opt,name=no_such_workspace,json=noSuchWorkspace,proto3" json:"no_such_workspace,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// What the stuck sandboxes of one cause have in common, and the others that match do not.
+	InCommon      []*CommonFactor `protobuf:"bytes,8,rep,name=in_common,json=inCommon,proto3" json:"in_common,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetSummaryResponse) Reset() {
@@ -179,6 +181,13 @@ func (x *GetSummaryResponse) GetNoSuchWorkspace() bool {
 		return x.NoSuchWorkspace
 	}
 	return false
+}
+
+func (x *GetSummaryResponse) GetInCommon() []*CommonFactor {
+	if x != nil {
+		return x.InCommon
+	}
+	return nil
 }
 
 type StateCount struct {
@@ -408,10 +417,10 @@ var File_sandwatch_v1_summary_proto protoreflect.FileDescriptor
 
 const file_sandwatch_v1_summary_proto_rawDesc = "" +
 	"\n" +
-	"\x1asandwatch/v1/summary.proto\x12\fsandwatch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asandwatch/v1/gateway.proto\x1a\x1asandwatch/v1/sandbox.proto\"s\n" +
+	"\x1asandwatch/v1/summary.proto\x12\fsandwatch.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asandwatch/v1/gateway.proto\x1a\x19sandwatch/v1/report.proto\x1a\x1asandwatch/v1/sandbox.proto\"s\n" +
 	"\x11GetSummaryRequest\x12,\n" +
 	"\x06filter\x18\x01 \x01(\v2\x14.sandwatch.v1.FilterR\x06filter\x120\n" +
-	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xf3\x02\n" +
+	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xac\x03\n" +
 	"\x12GetSummaryResponse\x12\x14\n" +
 	"\x05total\x18\x01 \x01(\x05R\x05total\x120\n" +
 	"\x06states\x18\x02 \x03(\v2\x18.sandwatch.v1.StateCountR\x06states\x12.\n" +
@@ -420,7 +429,8 @@ const file_sandwatch_v1_summary_proto_rawDesc = "" +
 	"\rtime_to_ready\x18\x05 \x01(\v2\x19.sandwatch.v1.TimeToReadyR\vtimeToReady\x12\x14\n" +
 	"\x05stale\x18\x06 \x01(\bR\x05stale\x12\x1c\n" +
 	"\trecording\x18\a \x01(\bR\trecording\x12*\n" +
-	"\x11no_such_workspace\x18\x14 \x01(\bR\x0fnoSuchWorkspace\"~\n" +
+	"\x11no_such_workspace\x18\x14 \x01(\bR\x0fnoSuchWorkspace\x127\n" +
+	"\tin_common\x18\b \x03(\v2\x1a.sandwatch.v1.CommonFactorR\binCommon\"~\n" +
 	"\n" +
 	"StateCount\x12)\n" +
 	"\x05phase\x18\x01 \x01(\x0e2\x13.sandwatch.v1.PhaseR\x05phase\x12/\n" +
@@ -466,10 +476,11 @@ var file_sandwatch_v1_summary_proto_goTypes = []any{
 	(*TimeToReady)(nil),           // 4: sandwatch.v1.TimeToReady
 	(*Filter)(nil),                // 5: sandwatch.v1.Filter
 	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
-	(Phase)(0),                    // 7: sandwatch.v1.Phase
-	(Verdict)(0),                  // 8: sandwatch.v1.Verdict
-	(*Sandbox)(nil),               // 9: sandwatch.v1.Sandbox
-	(*durationpb.Duration)(nil),   // 10: google.protobuf.Duration
+	(*CommonFactor)(nil),          // 7: sandwatch.v1.CommonFactor
+	(Phase)(0),                    // 8: sandwatch.v1.Phase
+	(Verdict)(0),                  // 9: sandwatch.v1.Verdict
+	(*Sandbox)(nil),               // 10: sandwatch.v1.Sandbox
+	(*durationpb.Duration)(nil),   // 11: google.protobuf.Duration
 }
 var file_sandwatch_v1_summary_proto_depIdxs = []int32{
 	5,  // 0: sandwatch.v1.GetSummaryRequest.filter:type_name -> sandwatch.v1.Filter
@@ -478,20 +489,21 @@ var file_sandwatch_v1_summary_proto_depIdxs = []int32{
 	3,  // 3: sandwatch.v1.GetSummaryResponse.stuck:type_name -> sandwatch.v1.CauseGroup
 	3,  // 4: sandwatch.v1.GetSummaryResponse.ended_before_ready:type_name -> sandwatch.v1.CauseGroup
 	4,  // 5: sandwatch.v1.GetSummaryResponse.time_to_ready:type_name -> sandwatch.v1.TimeToReady
-	7,  // 6: sandwatch.v1.StateCount.phase:type_name -> sandwatch.v1.Phase
-	8,  // 7: sandwatch.v1.StateCount.verdict:type_name -> sandwatch.v1.Verdict
-	8,  // 8: sandwatch.v1.CauseGroup.verdict:type_name -> sandwatch.v1.Verdict
-	9,  // 9: sandwatch.v1.CauseGroup.example:type_name -> sandwatch.v1.Sandbox
-	6,  // 10: sandwatch.v1.CauseGroup.at:type_name -> google.protobuf.Timestamp
-	10, // 11: sandwatch.v1.TimeToReady.median:type_name -> google.protobuf.Duration
-	10, // 12: sandwatch.v1.TimeToReady.p95:type_name -> google.protobuf.Duration
-	0,  // 13: sandwatch.v1.SummaryService.GetSummary:input_type -> sandwatch.v1.GetSummaryRequest
-	1,  // 14: sandwatch.v1.SummaryService.GetSummary:output_type -> sandwatch.v1.GetSummaryResponse
-	14, // [14:15] is the sub-list for method output_type
-	13, // [13:14] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	7,  // 6: sandwatch.v1.GetSummaryResponse.in_common:type_name -> sandwatch.v1.CommonFactor
+	8,  // 7: sandwatch.v1.StateCount.phase:type_name -> sandwatch.v1.Phase
+	9,  // 8: sandwatch.v1.StateCount.verdict:type_name -> sandwatch.v1.Verdict
+	9,  // 9: sandwatch.v1.CauseGroup.verdict:type_name -> sandwatch.v1.Verdict
+	10, // 10: sandwatch.v1.CauseGroup.example:type_name -> sandwatch.v1.Sandbox
+	6,  // 11: sandwatch.v1.CauseGroup.at:type_name -> google.protobuf.Timestamp
+	11, // 12: sandwatch.v1.TimeToReady.median:type_name -> google.protobuf.Duration
+	11, // 13: sandwatch.v1.TimeToReady.p95:type_name -> google.protobuf.Duration
+	0,  // 14: sandwatch.v1.SummaryService.GetSummary:input_type -> sandwatch.v1.GetSummaryRequest
+	1,  // 15: sandwatch.v1.SummaryService.GetSummary:output_type -> sandwatch.v1.GetSummaryResponse
+	15, // [15:16] is the sub-list for method output_type
+	14, // [14:15] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_sandwatch_v1_summary_proto_init() }
@@ -500,6 +512,7 @@ func file_sandwatch_v1_summary_proto_init() {
 		return
 	}
 	file_sandwatch_v1_gateway_proto_init()
+	file_sandwatch_v1_report_proto_init()
 	file_sandwatch_v1_sandbox_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

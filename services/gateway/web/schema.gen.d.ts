@@ -11,6 +11,7 @@ export type Methods = {
   "ProvisionService/CreateSandbox": [CreateSandboxRequest, CreateSandboxResponse];
   "ProvisionService/DeleteSandbox": [DeleteSandboxRequest, DeleteSandboxResponse];
   "SandboxService/GetPipeline": [GetPipelineRequest, GetPipelineResponse];
+  "SandboxService/GetReport": [GetReportRequest, GetReportResponse];
   "SandboxService/GetSandbox": [GetSandboxRequest, GetSandboxResponse];
   "SandboxService/ListSandboxes": [ListSandboxesRequest, ListSandboxesResponse];
   "SandboxService/WaitSandbox": [WaitSandboxRequest, WaitSandboxResponse];
@@ -32,6 +33,12 @@ export interface Attempt {
   number?: number;
   sandbox?: Sandbox;
   ids?: string[];
+}
+
+export interface BlockedInterval {
+  since?: string;
+  peak_at?: string;
+  blocked?: Record<string, number>;
 }
 
 export interface Blocker {
@@ -73,6 +80,17 @@ export interface CauseGroup {
 export interface ClusterAutoscaler {
   failed_launches?: Launch[];
   scaling_up?: boolean;
+}
+
+export interface CommonFactor {
+  cause?: string;
+  by?: string;
+  key?: string;
+  cluster?: string;
+  sandboxes?: number;
+  total?: number;
+  others_started?: number;
+  text?: string;
 }
 
 export interface CreateSandboxRequest {
@@ -141,6 +159,7 @@ export interface Filter {
   main_cause?: string;
   ended_before_ready_since?: string;
   query?: string;
+  waited?: Waited;
 }
 
 export interface GetCallerRequest {
@@ -162,6 +181,30 @@ export interface GetPipelineResponse {
   healthy?: boolean;
   recording?: boolean;
   parts?: Part[];
+}
+
+export interface GetReportRequest {
+  since?: string;
+  until?: string;
+  by?: string;
+  workspace?: string;
+  cluster?: string;
+  namespace?: string;
+  selector?: string;
+}
+
+export interface GetReportResponse {
+  groups?: ReportGroup[];
+  omitted_groups?: number;
+  total?: ReportGroup;
+  since?: string;
+  until?: string;
+  by?: string;
+  time_to_ready?: StepTimes[];
+  in_common?: CommonFactor[];
+  intervals?: BlockedInterval[];
+  stale?: boolean;
+  recording?: boolean;
 }
 
 export interface GetSandboxRequest {
@@ -199,6 +242,7 @@ export interface GetSummaryResponse {
   stale?: boolean;
   recording?: boolean;
   no_such_workspace?: boolean;
+  in_common?: CommonFactor[];
 }
 
 export interface Image {
@@ -304,6 +348,12 @@ export interface Part {
   last_seen_at?: string;
 }
 
+export interface Percentiles {
+  count?: number;
+  median_seconds?: number;
+  p95_seconds?: number;
+}
+
 export interface Pod {
   name?: string;
   role?: string;
@@ -351,6 +401,16 @@ export interface ReplayResponse {
   recording?: boolean;
   waiting?: boolean;
   last_position?: string;
+}
+
+export interface ReportGroup {
+  key?: string;
+  sandboxes?: number;
+  waited_seconds?: number;
+  recovered?: number;
+  abandoned?: number;
+  waiting?: number;
+  cluster?: string;
 }
 
 export interface Sandbox {
@@ -428,6 +488,12 @@ export interface Step {
   finished_at?: string;
 }
 
+export interface StepTimes {
+  step?: string;
+  window?: Percentiles;
+  before?: Percentiles;
+}
+
 export interface StreamTimelineRequest {
   scope?: Scope;
   follow?: boolean;
@@ -488,6 +554,14 @@ export interface WaitSandboxRequest {
 export interface WaitSandboxResponse {
   sandbox?: Sandbox;
   outcome?: WaitOutcome;
+}
+
+export interface Waited {
+  since?: string;
+  until?: string;
+  cause?: string;
+  image?: string;
+  node?: string;
 }
 
 export interface WatchSandboxesRequest {

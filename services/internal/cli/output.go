@@ -48,7 +48,8 @@ func (a *app) outputFlag(command *cobra.Command) {
 
 // checkOutput refuses `-o name` where a program would take a table for names. `-o wide` is the table wherever there is no more to show.
 func (a *app) checkOutput(command *cobra.Command) error {
-	printsNames := slices.Contains([]string{"list", "get", "wait", "create", "delete", "replay"}, command.Name())
+	printsNames := slices.Contains([]string{"list", "get", "wait", "create", "delete", "replay"}, command.Name()) ||
+		command.Name() == "report" && command.Flags().NArg() > 0
 	if a.layout == namesOnly && !printsNames {
 		return Usagef("--output: %s prints no names of sandboxes, so use table, json or yaml", command.Name())
 	}

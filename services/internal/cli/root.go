@@ -109,6 +109,7 @@ func (a *app) sandboxCommand() *cobra.Command {
 	command.AddCommand(
 		a.listCommand(),
 		a.summaryCommand(),
+		a.reportCommand(),
 		a.getCommand(),
 		a.waitCommand(),
 		a.eventsCommand(),

@@ -70,9 +70,11 @@ func stateBetween(evidence *v1.Evidence, entry *v1.Entry, before, after *v1.Fact
 	state := &v1.Fact{ObservedAt: latest(before.GetObservedAt(), entry.GetObject().GetCreatedAt())}
 	switch body := after.GetBody().(type) {
 	case *v1.Fact_Pod:
-		if ready := readEntry(entry).firstReady; ready != nil && second > knownFrom(before) && recoveredUnseen(before.GetPod(), body.Pod) {
-			state.Body = ready.GetBody()
-			return state
+		if second > knownFrom(before) && recoveredUnseen(before.GetPod(), body.Pod) {
+			if ready := readEntry(entry).firstReady; ready != nil && compareFacts(ready, before) < 0 {
+				state.Body = ready.GetBody()
+				return state
+			}
 		}
 		pod := podBetween(before.GetPod(), body.Pod, second)
 		if pod == nil {
@@ -143,7 +145,7 @@ func recoveredUnseen(before, after *v1.PodState) bool {
 	return was.GetStatus() == "False" && is.GetChangedAt().GetSeconds() > was.GetChangedAt().GetSeconds() &&
 		slices.ContainsFunc(after.GetContainers(), func(container *v1.Container) bool {
 			// A run that ended no later than the first state began is the one that it tells of.
-			return ranStably(container) && endedRun(container).GetStartedAt().GetSeconds() >= was.GetChangedAt().GetSeconds()
+			return !container.GetInit() && ranStably(container) && endedRun(container).GetStartedAt().GetSeconds() >= was.GetChangedAt().GetSeconds()
 		})
 }
 

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// MaxWaits is how many waits a record lists. More are merged.
-	MaxWaits = 8
+	// MaxWaits is how many waits a record lists, which is what a gateway's index has room for. More are merged.
+	MaxWaits = 7
 	// rereadBytes bounds the work for one record: how often its evidence is read again, times its size.
 	rereadBytes = 512 << 10
 	minRereads  = 8
@@ -147,15 +147,14 @@ func mainBlocker(status *v1.Sandbox) *v1.Blocker {
 type waitList struct {
 	final *v1.Sandbox
 	waits []*storev1.Wait
-	// The waits from undecided on have followed each other at one step of one attempt, which is still blocked.
-	undecided int
-	step      string
-	of        *v1.Sandbox
-	readAt    int64
+	// last is the status at readAt, and step the one that was blocked then.
+	last   *v1.Sandbox
+	readAt int64
+	step   string
 }
 
 func (l *waitList) open() *storev1.Wait {
-	if l.undecided == len(l.waits) {
+	if len(l.waits) == 0 || l.waits[len(l.waits)-1].GetUntil() != 0 {
 		return nil
 	}
 	return l.waits[len(l.waits)-1]
@@ -174,30 +173,22 @@ func (l *waitList) observe(status *v1.Sandbox, second int64) {
 	}
 	next := newWait(status, blocker, second)
 	if open := l.open(); open != nil {
-		goesOn := sameAttempt(l.of, status) && status.GetEndedAt() == nil
+		goesOn := sameAttempt(l.last, status) && status.GetEndedAt() == nil
 		switch {
 		case goesOn && next != nil && next.GetCause() == open.GetCause() && next.GetNode() == open.GetNode() && next.GetImage() == open.GetImage():
 			next = nil
 		case goesOn && blocker.GetStep() == l.step:
 			open.Until = second
-		case goesOn, sameAttempt(l.of, status) && status.GetPhase() == v1.Phase_PHASE_COMPLETED:
-			l.decide(recovered, second)
+		case goesOn, sameAttempt(l.last, status) && status.GetPhase() == v1.Phase_PHASE_COMPLETED:
+			open.Until, open.Outcome = second, recovered
 		default:
-			l.decide(abandoned, second)
+			open.Until, open.Outcome = second, abandoned
 		}
 	}
 	if next != nil {
 		l.waits = append(l.waits, next)
 	}
-	l.step, l.of, l.readAt = blocker.GetStep(), status, second
-}
-
-func (l *waitList) decide(outcome storev1.WaitOutcome, second int64) {
-	l.open().Until = second
-	for _, wait := range l.waits[l.undecided:] {
-		wait.Outcome = outcome
-	}
-	l.undecided = len(l.waits)
+	l.step, l.last, l.readAt = blocker.GetStep(), status, second
 }
 
 // observeFailure adds a wait of no length for a sandbox that ended with a cause that it had no time to wait for, such as a final refusal.
@@ -215,8 +206,8 @@ func (l *waitList) observeFailure(status *v1.Sandbox) {
 		endedAt = max(endedAt, last.GetUntil())
 	}
 	if endedAt > 0 {
-		l.waits = append(l.waits, newWait(status, status.GetBlockers()[i], endedAt))
-		l.decide(abandoned, endedAt)
+		wait := newWait(status, status.GetBlockers()[i], endedAt)
+		wait.Until, wait.Outcome, l.waits = endedAt, abandoned, append(l.waits, wait)
 	}
 }
 
@@ -272,7 +263,9 @@ func FirstStart(key *v1.SandboxKey, evidence *v1.Evidence, status *v1.Sandbox) *
 		return nil
 	}
 	readyAt := status.GetReadyAt().GetSeconds()
-	laterOrUndone := func(step *v1.Step) bool { return step.GetState() != done || step.GetFinishedAt().GetSeconds() > readyAt }
+	laterOrUndone := func(step *v1.Step) bool {
+		return step.GetState() != done || step.GetFinishedAt().GetSeconds() > readyAt
+	}
 	if slices.ContainsFunc(status.GetSteps(), laterOrUndone) {
 		status, _ = Status(key, rewind(evidence, readyAt))
 	}

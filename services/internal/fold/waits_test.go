@@ -66,13 +66,13 @@ func TestWaits(t *testing.T) {
 			s.Wait(9 * time.Second)
 			pod.Ready().Delete()
 		}, "insufficient_cpu 0-60 recovered"},
-		{"causes at one step share its outcome", func(s *story) {
+		{"a cause that gives way to another at its step has no outcome", func(s *story) {
 			pod := s.Pod("workload", nil).Unschedulable(noCPU)
 			s.Wait(time.Minute)
 			pod.Unschedulable(facttest.NoMemory)
 			s.Wait(time.Minute)
 			pod.Delete()
-		}, "insufficient_cpu 0-60 abandoned, insufficient_memory 60-120 abandoned"},
+		}, "insufficient_cpu 0-60, insufficient_memory 60-120 abandoned"},
 		{"each step has an outcome of its own", func(s *story) {
 			pod := s.Pod("workload", nil).Unschedulable(noCPU)
 			s.Wait(time.Minute)

@@ -21,11 +21,11 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// WaitOutcome is what became of the step that a wait held up. When one cause follows another there, both have the later one's outcome.
+// WaitOutcome is what became of the step that a wait held up.
 type WaitOutcome int32
 
 const (
-	// The step is still blocked.
+	// The step stayed blocked: the wait goes on, or the next one took over there.
 	WaitOutcome_WAIT_OUTCOME_UNSPECIFIED WaitOutcome = 0
 	WaitOutcome_WAIT_OUTCOME_RECOVERED   WaitOutcome = 1
 	// The sandbox was deleted, was stopped or failed.

@@ -45,6 +45,9 @@ const (
 	// SandboxServiceWatchSandboxesProcedure is the fully-qualified name of the SandboxService's
 	// WatchSandboxes RPC.
 	SandboxServiceWatchSandboxesProcedure = "/sandwatch.v1.SandboxService/WatchSandboxes"
+	// SandboxServiceGetReportProcedure is the fully-qualified name of the SandboxService's GetReport
+	// RPC.
+	SandboxServiceGetReportProcedure = "/sandwatch.v1.SandboxService/GetReport"
 	// SandboxServiceGetPipelineProcedure is the fully-qualified name of the SandboxService's
 	// GetPipeline RPC.
 	SandboxServiceGetPipelineProcedure = "/sandwatch.v1.SandboxService/GetPipeline"
@@ -62,6 +65,8 @@ type SandboxServiceClient interface {
 	ListSandboxes(context.Context, *connect.Request[v1.ListSandboxesRequest]) (*connect.Response[v1.ListSandboxesResponse], error)
 	// WatchSandboxes sends what matches, then every change. A slow client skips to the newest state.
 	WatchSandboxes(context.Context, *connect.Request[v1.WatchSandboxesRequest]) (*connect.ServerStreamForClient[v1.WatchSandboxesResponse], error)
+	// GetReport says what waiting cost over a window: by cause, workspace, image or node. It does not read the log.
+	GetReport(context.Context, *connect.Request[v1.GetReportRequest]) (*connect.Response[v1.GetReportResponse], error)
 	// GetPipeline says whether answers are current and, if not, which part is unreachable.
 	GetPipeline(context.Context, *connect.Request[v1.GetPipelineRequest]) (*connect.Response[v1.GetPipelineResponse], error)
 }
@@ -105,6 +110,13 @@ func NewSandboxServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 			connect.WithClientOptions(opts...),
 		),
+		getReport: connect.NewClient[v1.GetReportRequest, v1.GetReportResponse](
+			httpClient,
+			baseURL+SandboxServiceGetReportProcedure,
+			connect.WithSchema(sandboxServiceMethods.ByName("GetReport")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
 		getPipeline: connect.NewClient[v1.GetPipelineRequest, v1.GetPipelineResponse](
 			httpClient,
 			baseURL+SandboxServiceGetPipelineProcedure,
@@ -121,6 +133,7 @@ type sandboxServiceClient struct {
 	waitSandbox    *connect.Client[v1.WaitSandboxRequest, v1.WaitSandboxResponse]
 	listSandboxes  *connect.Client[v1.ListSandboxesRequest, v1.ListSandboxesResponse]
 	watchSandboxes *connect.Client[v1.WatchSandboxesRequest, v1.WatchSandboxesResponse]
+	getReport      *connect.Client[v1.GetReportRequest, v1.GetReportResponse]
 	getPipeline    *connect.Client[v1.GetPipelineRequest, v1.GetPipelineResponse]
 }
 
@@ -144,6 +157,11 @@ func (c *sandboxServiceClient) WatchSandboxes(ctx context.Context, req *connect.
 	return c.watchSandboxes.CallServerStream(ctx, req)
 }
 
+// GetReport calls sandwatch.v1.SandboxService.GetReport.
+func (c *sandboxServiceClient) GetReport(ctx context.Context, req *connect.Request[v1.GetReportRequest]) (*connect.Response[v1.GetReportResponse], error) {
+	return c.getReport.CallUnary(ctx, req)
+}
+
 // GetPipeline calls sandwatch.v1.SandboxService.GetPipeline.
 func (c *sandboxServiceClient) GetPipeline(ctx context.Context, req *connect.Request[v1.GetPipelineRequest]) (*connect.Response[v1.GetPipelineResponse], error) {
 	return c.getPipeline.CallUnary(ctx, req)
@@ -161,6 +179,8 @@ type SandboxServiceHandler interface {
 	ListSandboxes(context.Context, *connect.Request[v1.ListSandboxesRequest]) (*connect.Response[v1.ListSandboxesResponse], error)
 	// WatchSandboxes sends what matches, then every change. A slow client skips to the newest state.
 	WatchSandboxes(context.Context, *connect.Request[v1.WatchSandboxesRequest], *connect.ServerStream[v1.WatchSandboxesResponse]) error
+	// GetReport says what waiting cost over a window: by cause, workspace, image or node. It does not read the log.
+	GetReport(context.Context, *connect.Request[v1.GetReportRequest]) (*connect.Response[v1.GetReportResponse], error)
 	// GetPipeline says whether answers are current and, if not, which part is unreachable.
 	GetPipeline(context.Context, *connect.Request[v1.GetPipelineRequest]) (*connect.Response[v1.GetPipelineResponse], error)
 }
@@ -200,6 +220,13 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 		connect.WithHandlerOptions(opts...),
 	)
+	sandboxServiceGetReportHandler := connect.NewUnaryHandler(
+		SandboxServiceGetReportProcedure,
+		svc.GetReport,
+		connect.WithSchema(sandboxServiceMethods.ByName("GetReport")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
 	sandboxServiceGetPipelineHandler := connect.NewUnaryHandler(
 		SandboxServiceGetPipelineProcedure,
 		svc.GetPipeline,
@@ -217,6 +244,8 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 			sandboxServiceListSandboxesHandler.ServeHTTP(w, r)
 		case SandboxServiceWatchSandboxesProcedure:
 			sandboxServiceWatchSandboxesHandler.ServeHTTP(w, r)
+		case SandboxServiceGetReportProcedure:
+			sandboxServiceGetReportHandler.ServeHTTP(w, r)
 		case SandboxServiceGetPipelineProcedure:
 			sandboxServiceGetPipelineHandler.ServeHTTP(w, r)
 		default:
@@ -242,6 +271,10 @@ func (UnimplementedSandboxServiceHandler) ListSandboxes(context.Context, *connec
 
 func (UnimplementedSandboxServiceHandler) WatchSandboxes(context.Context, *connect.Request[v1.WatchSandboxesRequest], *connect.ServerStream[v1.WatchSandboxesResponse]) error {
 	return connect.NewError(connect.CodeUnimplemented, errors.New("sandwatch.v1.SandboxService.WatchSandboxes is not implemented"))
+}
+
+func (UnimplementedSandboxServiceHandler) GetReport(context.Context, *connect.Request[v1.GetReportRequest]) (*connect.Response[v1.GetReportResponse], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("sandwatch.v1.SandboxService.GetReport is not implemented"))
 }
 
 func (UnimplementedSandboxServiceHandler) GetPipeline(context.Context, *connect.Request[v1.GetPipelineRequest]) (*connect.Response[v1.GetPipelineResponse], error) {

@@ -35,6 +35,7 @@ var rules = map[string]requirement{
 	api.SandboxServiceWaitSandboxProcedure:    needViewer,
 	api.SandboxServiceListSandboxesProcedure:  needViewer,
 	api.SandboxServiceWatchSandboxesProcedure: needViewer,
+	api.SandboxServiceGetReportProcedure:      needViewer,
 	api.SandboxServiceGetPipelineProcedure:    needViewer,
 
 	api.SummaryServiceGetSummaryProcedure: needViewer,

@@ -38,10 +38,13 @@ func newFilter(caller *access.Caller, requested *v1.Filter) (*filter, error) {
 	}
 	for i, code := range []string{requested.GetCause(), requested.GetMainCause()} {
 		if mayBeNone := i > 0; code != "" && diagnose.Lookup(code).Code != code && (!mayBeNone || code != noBlocker) {
-			return nil, rpcerror.Newf(connect.CodeInvalidArgument, "there is no cause %.100q; docs/causes.md lists the codes", code)
+			return nil, errNoSuchCause(code)
 		}
 	}
 	if err := rpcerror.CheckTime(requested.GetEndedBeforeReadySince()); err != nil {
+		return nil, err
+	}
+	if err := checkWaited(caller, requested.GetWaited()); err != nil {
 		return nil, err
 	}
 	f := &filter{Filter: requested, caller: caller, selector: selector, search: strings.ToLower(requested.GetSearch()), query: parseQuery(requested.GetQuery())}
@@ -51,8 +54,12 @@ func newFilter(caller *access.Caller, requested *v1.Filter) (*filter, error) {
 	return f, nil
 }
 
+func errNoSuchCause(code string) error {
+	return rpcerror.Newf(connect.CodeInvalidArgument, "there is no cause %.100q; docs/causes.md lists the codes", code)
+}
+
 func (f *filter) wantsDeleted() bool {
-	return f.GetIncludeDeleted() || f.GetEndedBeforeReadySince() != nil
+	return f.GetIncludeDeleted() || f.GetEndedBeforeReadySince() != nil || f.GetWaited() != nil
 }
 
 // dependsOnIdentity reports whether a sandbox can stop being covered, by a change of its workspace, name or claim.
@@ -73,6 +80,7 @@ func (f *filter) matchesEvenIfDeleted(it *item) bool {
 		(!f.GetBlocked() || it.blocked) &&
 		(f.GetVerdict() == v1.Verdict_VERDICT_UNSPECIFIED || it.verdict == f.GetVerdict()) &&
 		(f.GetCause() == "" || it.hasCause(f.GetCause())) &&
+		it.waits.Matches(f.GetWaited()) &&
 		f.selector.matches(it.labels) && f.query.matches(it)
 }
 

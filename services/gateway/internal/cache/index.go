@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/sandwatch/sandwatch/services/gateway/internal/report"
 	"github.com/sandwatch/sandwatch/services/internal/bus/store"
 	"github.com/sandwatch/sandwatch/services/internal/fold"
 )
@@ -30,6 +31,7 @@ type index struct {
 	byName, byID, byClaim nameOrder
 
 	statuses        statuses
+	waits           report.Index
 	otherWorkspaces otherWorkspaces
 	resume          resumeState
 	// uncounted has the starts and endings seen while loading, which the metrics count once this index serves.
@@ -67,12 +69,18 @@ func newIndex(bucket *store.Bucket) *index {
 
 func (x *index) row(s slot) *row { return &x.blocks[s/blockRows][s%blockRows] }
 
+func (x *index) item(s slot) item {
+	it := x.row(s).unpack(s)
+	it.waits = x.waits.At(int(s))
+	return it
+}
+
 // get returns nil if there is no such sandbox.
 func (x *index) get(key fold.Key) *item {
 	compare := x.compareKey(key)
 	at := x.byKey.seek(compare)
 	if s, ok := at.next(); ok && compare(s) == 0 {
-		return new(x.row(s).unpack(s))
+		return new(x.item(s))
 	}
 	return nil
 }
@@ -90,6 +98,7 @@ func (x *index) put(old, it *item) {
 	if old != nil {
 		it.slot = old.slot
 		x.statuses.remove(old)
+		x.waits.Set(int(old.slot), nil)
 		if moved {
 			x.eachOrder(old, (*sortedSlots).remove)
 		}
@@ -107,6 +116,7 @@ func (x *index) put(old, it *item) {
 	}
 	*x.row(it.slot) = newRow(it)
 	x.statuses.add(it)
+	x.waits.Set(int(it.slot), it.waits)
 	if moved {
 		x.eachOrder(it, func(order *sortedSlots, compare func(slot) int) { order.insert(it.slot, compare) })
 	}

@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/pipeline"
+	"github.com/sandwatch/sandwatch/services/gateway/internal/report"
 	"github.com/sandwatch/sandwatch/services/internal/bus/store"
 	"github.com/sandwatch/sandwatch/services/internal/fold"
 )
@@ -44,6 +45,7 @@ type item struct {
 	times
 	labels   labelList
 	pods     podNames
+	waits    *report.Entry
 	revision uint64
 	// hidden means that the store no longer shows the sandbox. An index has no row for it.
 	hidden bool
@@ -70,6 +72,7 @@ func newItem(stored *store.Item) (*item, *v1.Sandbox) {
 	it.statusBits, it.recordBits = uint8(bits.Len(uint(len(it.status)))), uint8(bits.Len(uint(stored.Record.SizeVT())))
 	it.standIn = status.GetStale()
 	it.readStats(status)
+	it.waits = report.NewEntry(stored.Record, status)
 	if !it.deleted() {
 		it.kinds = fold.Kinds(stored.Record.GetObjectKinds())
 	}

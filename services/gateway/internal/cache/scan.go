@@ -65,7 +65,7 @@ type orderReader struct {
 func (r *orderReader) advance(x *index, name string) {
 	s, ok := r.at.next()
 	if ok {
-		r.head = x.row(s).unpack(s)
+		r.head = x.item(s)
 	}
 	r.done = !ok || r.order.by.of(&r.head.identity) != name
 }
@@ -112,7 +112,7 @@ func (x *index) deletedSince(since int64) iter.Seq[*item] {
 				return
 			}
 			revision := x.revision
-			if it = x.row(s).unpack(s); !yield(&it) {
+			if it = x.item(s); !yield(&it) {
 				return
 			}
 			if revision != x.revision {

@@ -16,6 +16,7 @@ import (
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/access"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/pipeline"
+	"github.com/sandwatch/sandwatch/services/gateway/internal/report"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/rpcerror"
 )
 
@@ -45,6 +46,7 @@ func (s *Service) GetSummary(ctx context.Context, request *connect.Request[v1.Ge
 func (c *Cache) summarize(f *filter, since *timestamppb.Timestamp) (*summary, pipeline.Freshness, error) {
 	sum := &summary{since: math.MinInt64, states: map[state]int32{}, stuck: causeGroups{}, ended: causeGroups{}, readyAfter: map[time.Duration]int32{}}
 	sum.causes = causeCounts{}
+	sum.factors = report.NewFactors(f.caller.Operator)
 	if since != nil {
 		sum.since = since.GetSeconds()
 	}
@@ -70,7 +72,7 @@ func (c *Cache) summarize(f *filter, since *timestamppb.Timestamp) (*summary, pi
 func (s *summary) present(flags pipeline.Flags) *v1.GetSummaryResponse {
 	response := &v1.GetSummaryResponse{
 		Stuck: s.stuck.present(), EndedBeforeReady: s.ended.present(),
-		TimeToReady: timeToReady(s.readyAfter), Stale: flags.Stale, Recording: flags.Recording,
+		TimeToReady: timeToReady(s.readyAfter), InCommon: s.factors.Strong(), Stale: flags.Stale, Recording: flags.Recording,
 	}
 	response.NoSuchWorkspace = s.noSuchWorkspace
 	s.causes.addTo(response.GetStuck())
@@ -95,6 +97,7 @@ type summary struct {
 
 	causes          causeCounts
 	noSuchWorkspace bool
+	factors         *report.Factors
 }
 
 type state struct {
@@ -109,6 +112,7 @@ func (s *summary) add(x *index, it *item) {
 	}
 	s.states[counted]++
 	s.causes.add(it)
+	s.factors.AddAsItIs(it.forReport())
 
 	switch {
 	case it.neverReady && it.since >= s.since:

@@ -27,6 +27,7 @@ func (s *Screen) Summary(summary *v1.GetSummaryResponse, now time.Time) []string
 	}
 	return slices.Concat(lines,
 		s.causeGroups("STUCK", "for %s", summary.GetStuck(), now),
+		s.inCommon(summary.GetInCommon()),
 		s.causeGroups("ENDED BEFORE READY", "%s ago", summary.GetEndedBeforeReady(), now))
 }
 

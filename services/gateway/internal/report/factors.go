@@ -1,0 +1,192 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
+	"github.com/sandwatch/sandwatch/services/internal/diagnose"
+)
+
+// A factor is named only if it meets all of these. Blaming a sound node costs more than missing a faulty one.
+const (
+	minSandboxes = 3
+	// minShare is its share of the cause's sandboxes.
+	minShare = 2.0 / 3
+	// minRiskRatio is how many times likelier the cause is with it than without.
+	minRiskRatio = 3
+	// maxChance is how often a cause that fell on sandboxes at random would single out any one like it.
+	maxChance = 0.02
+)
+
+// Factors finds what the sandboxes with one cause have in common, and the others do not.
+type Factors struct{ tables []*factorTable }
+
+// factorTable counts sandboxes by node, by image or by workspace.
+type factorTable struct {
+	by    string
+	all   map[key]*factorCounts
+	total int
+	// blocked is by cause.
+	blocked map[string]map[key]factorCounts
+}
+
+type factorCounts struct{ sandboxes, started int32 }
+
+// NewFactors looks at images and workspaces, and at nodes if withNodes is set.
+func NewFactors(withNodes bool) *Factors {
+	f := &Factors{}
+	for _, by := range []string{ByNode, ByImage, ByWorkspace} {
+		if by != ByNode || withNodes {
+			f.tables = append(f.tables, &factorTable{by: by, all: map[key]*factorCounts{}, blocked: map[string]map[key]factorCounts{}})
+		}
+	}
+	return f
+}
+
+// AddAsItIs counts a sandbox by what blocks it now, or else as one that started.
+func (f *Factors) AddAsItIs(s Sandbox) {
+	if s.Entry == nil {
+		return
+	}
+	if last := len(s.waits) - 1; last >= 0 && s.waits[last].until == never {
+		f.add(s, s.waits[last:], false)
+	} else {
+		f.add(s, nil, s.started())
+	}
+}
+
+func (f *Factors) add(s Sandbox, waits []wait, started bool) {
+	for _, table := range f.tables {
+		startedWith := key{name: None}
+		switch {
+		case !started:
+		case table.by == ByNode:
+			startedWith = s.nodeKey(s.node.Value())
+		case table.by == ByImage:
+			startedWith = key{name: s.image.Value()}
+		default:
+			startedWith = key{name: s.Workspace}
+		}
+		table.add(&s, waits, startedWith)
+	}
+}
+
+// add counts a sandbox once under each key that it had, and once for each cause that it had there.
+func (t *factorTable) add(s *Sandbox, waits []wait, startedWith key) {
+	if startedWith.name != None {
+		t.count(startedWith).started++
+	}
+	for i, w := range waits {
+		k, cause := s.keyOf(t.by, w), w.kind.Value().cause
+		sameKey := func(other wait) bool { return s.keyOf(t.by, other) == k }
+		if k.name == None || slices.ContainsFunc(waits[:i], func(other wait) bool { return sameKey(other) && other.kind.Value().cause == cause }) {
+			continue
+		}
+		if k != startedWith && !slices.ContainsFunc(waits[:i], sameKey) {
+			t.count(k)
+		}
+		if t.blocked[cause] == nil {
+			t.blocked[cause] = map[key]factorCounts{}
+		}
+		counts := t.blocked[cause][k]
+		if counts.sandboxes++; k == startedWith {
+			counts.started++
+		}
+		t.blocked[cause][k] = counts
+	}
+}
+
+func (t *factorTable) count(k key) *factorCounts {
+	counts := t.all[k]
+	if counts == nil {
+		counts = &factorCounts{}
+		t.all[k] = counts
+	}
+	counts.sandboxes++
+	t.total++
+	return counts
+}
+
+// Strong returns the factors that chance does not explain, those of most sandboxes first.
+func (f *Factors) Strong() (found []*v1.CommonFactor) {
+	for _, table := range f.tables {
+		for cause := range table.blocked {
+			// The scheduler may put all the pods with a wrong image name on one node, which is not the node's fault.
+			row := diagnose.Lookup(cause)
+			if table.by == ByNode && row.Stage == diagnose.Image && row.Actor == v1.Actor_ACTOR_USER {
+				continue
+			}
+			if factor := table.strongest(cause); factor != nil {
+				found = append(found, factor)
+			}
+		}
+	}
+	slices.SortStableFunc(found, func(a, b *v1.CommonFactor) int {
+		return cmp.Or(cmp.Compare(b.GetSandboxes(), a.GetSandboxes()), cmp.Compare(a.GetCause(), b.GetCause()))
+	})
+	return found
+}
+
+func (t *factorTable) strongest(cause string) *v1.CommonFactor {
+	var top key
+	var most factorCounts
+	blocked := 0
+	for k, counts := range t.blocked[cause] {
+		// Ties cannot reach minShare, so the map's order does not matter.
+		if blocked += int(counts.sandboxes); counts.sandboxes > most.sandboxes {
+			top, most = k, counts
+		}
+	}
+	both, with := int(most.sandboxes), int(t.all[top].sandboxes)
+	if both < minSandboxes || float64(both) < minShare*float64(blocked) || both*(t.total-with) < minRiskRatio*(blocked-both)*with {
+		return nil
+	}
+	candidates := 0
+	for _, counts := range t.all {
+		if int(counts.sandboxes) >= both {
+			candidates++
+		}
+	}
+	if float64(candidates)*chanceOfAtLeast(both, with, blocked, t.total) > maxChance {
+		return nil
+	}
+	factor := &v1.CommonFactor{
+		Cause: cause, By: t.by, Key: top.name, Cluster: top.cluster,
+		Sandboxes: most.sandboxes, Total: int32(blocked), OthersStarted: t.all[top].started - most.started,
+	}
+	factor.Text = sentence(factor)
+	return factor
+}
+
+// chanceOfAtLeast is Fisher's exact test: the chance that, of total things of which marked are marked, so many among drawn are.
+func chanceOfAtLeast(count, marked, drawn, total int) (chance float64) {
+	logFactorial := func(n int) float64 {
+		log, _ := math.Lgamma(float64(n + 1))
+		return log
+	}
+	logChoose := func(n, k int) float64 { return logFactorial(n) - logFactorial(k) - logFactorial(n-k) }
+	for k := count; k <= min(marked, drawn); k++ {
+		chance += math.Exp(logChoose(marked, k) + logChoose(total-marked, drawn-k) - logChoose(total, drawn))
+	}
+	return chance
+}
+
+func sentence(f *v1.CommonFactor) string {
+	noun := "waits"
+	if stage := diagnose.Lookup(f.GetCause()).Stage; stage == diagnose.Image || stage == diagnose.Start {
+		noun = "failures"
+	}
+	others := "nothing else started"
+	if n := f.GetOthersStarted(); n == 1 {
+		others = "1 other started"
+	} else if n > 1 {
+		others = fmt.Sprint(n, " others started")
+	}
+	format := map[string]string{
+		ByNode: "were on node %s, where %s", ByImage: "had the image %s, with which %s", ByWorkspace: "were in workspace %s, where %s",
+	}[f.GetBy()]
+	return fmt.Sprintf("%d of %d %s %s "+format, f.GetSandboxes(), f.GetTotal(), f.GetCause(), noun, f.GetKey(), others)
+}
