@@ -74,9 +74,22 @@ func Event(event *corev1.Event, about *v1.Fact, now time.Time) *v1.Fact {
 	return fact
 }
 
+// The source and the reasons of the Events that the notifier writes.
+const (
+	OwnEventSource         = "sandwatch"
+	ReasonSandboxBlocked   = "SandboxBlocked"
+	ReasonSandboxUnblocked = "SandboxUnblocked"
+)
+
+// IsOwnEvent reports whether the notifier wrote an Event. The reason decides where the source is not shown, as in `kubectl get events`.
+func IsOwnEvent(source, reason string) bool {
+	return source == OwnEventSource || source == "" && (reason == ReasonSandboxBlocked || reason == ReasonSandboxUnblocked)
+}
+
 // IsRoutine reports whether the Event says nothing that its object's state does not.
+// Sandwatch's own are such: folded back in, each would keep alive the blocker that it tells of.
 func IsRoutine(event *corev1.Event) bool {
-	return event.Type != corev1.EventTypeWarning && routine[event.Reason]
+	return event.Type != corev1.EventTypeWarning && routine[event.Reason] || IsOwnEvent(source(event), event.Reason)
 }
 
 // IsFromAutoscaler reports whether the Event claims to be a node autoscaler's. Pass its namespace to fit.Cluster.SawAutoscaler.

@@ -28,7 +28,7 @@ func (d *Dump) describedEvents(fields describedFields, all []describedLine) []*e
 			d.note("line %d is %s, and was ignored", line.number, notKubectl)
 		}
 	}
-	return withAges(table.rows)
+	return withAges(withoutOwn(table.rows))
 }
 
 // times returns when a row was first and last seen, given the time from which its ages count back.

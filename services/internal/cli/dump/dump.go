@@ -89,7 +89,9 @@ func Read(r io.Reader) (*Dump, error) {
 	if !d.hasStates() {
 		d.addRows(d.ownerRows, subject{})
 		for _, event := range d.events.all() {
-			d.rows = append(d.rows, new(rowOfEvent(event)))
+			if row := rowOfEvent(event); !row.isOwn() {
+				d.rows = append(d.rows, &row)
+			}
 		}
 		// Whether a controller is read from its state or from rows depends on the profiles, which come later.
 		if !d.hasControllers() {

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sandwatch/sandwatch/services/internal/observe"
 )
 
 const (
@@ -125,7 +127,7 @@ func (d *Dump) readEventTable(c *cursor) (ignored *ignoredLine, err error) {
 
 // addRows keeps rows. Those that name no object are about the one given.
 func (d *Dump) addRows(rows []*eventRow, about subject) {
-	for _, row := range withAges(rows) {
+	for _, row := range withAges(withoutOwn(rows)) {
 		if row.about.name == "" && about.name != "" {
 			row.about = about
 		}
@@ -135,6 +137,11 @@ func (d *Dump) addRows(rows []*eventRow, about subject) {
 		d.rows = append(d.rows, row)
 	}
 }
+
+// isOwn reports whether the row is the notifier's. It quotes an earlier diagnosis, and is no evidence.
+func (r *eventRow) isOwn() bool { return observe.IsOwnEvent(r.from, r.reason) }
+
+func withoutOwn(rows []*eventRow) []*eventRow { return slices.DeleteFunc(rows, (*eventRow).isOwn) }
 
 // withAges gives a row that shows no age that of its neighbour, so that their order decides.
 // Such a row is most often the scheduler's, which an old kubectl prints first.
