@@ -3,6 +3,7 @@
 #   docker compose up                                                      plays a recording; needs no cluster
 #   SANDWATCH_KUBECONFIG=~/.kube/config docker compose up                  watches that cluster
 #   SANDWATCH_KUBECONFIG=~/.kube/config docker compose --profile provision up     and creates sandboxes there
+#   SANDWATCH_NOTIFY=./notify docker compose --profile notify up           sends the notices that ./notify/sandwatch.yaml asks for
 name: sandwatch
 
 x-confined: &confined
@@ -38,7 +39,8 @@ x-in-cluster: &in-cluster
   user: "${SANDWATCH_USER:-${SANDWATCH_KUBECONFIG:+0}}"
   cap_add: [DAC_OVERRIDE]
   volumes:
-    - type: bind
+    - &kubeconfig
+      type: bind
       source: ${SANDWATCH_KUBECONFIG:-/dev/null}
       target: /kubeconfig
       read_only: true
@@ -81,6 +83,20 @@ services:
     <<: *in-cluster
     profiles: [provision]
     command: serve provisioner --kubeconfig=/kubeconfig --provision-namespace=${SANDWATCH_PROVISION_NAMESPACE:-default}
+
+  notifier:
+    <<: *in-cluster
+    profiles: [notify]
+    # Its secrets, too, may be readable only by their owner.
+    user: "${SANDWATCH_USER:-0}"
+    command: serve notifier --config=/etc/sandwatch-notify/sandwatch.yaml --kubeconfig=/kubeconfig
+    volumes:
+      - *kubeconfig
+      - type: bind
+        source: ${SANDWATCH_NOTIFY:-./notify}
+        target: /etc/sandwatch-notify
+        read_only: true
+        bind: {create_host_path: false}
 
   gateway-1: *gateway
   gateway-2: *gateway

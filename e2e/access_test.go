@@ -40,6 +40,7 @@ func everyServiceWorksUnder(t *testing.T, permissions string) {
 	flags := map[string][]string{
 		"informer": signIn("informer"), "projector": signIn("projector"), "gateway": signIn("gateway"),
 		"provisioner": signIn("provisioner", "--provision-namespace", env.Namespace, "--kubeconfig", kubeconfig),
+		"notifier":    signIn("notifier"),
 	}
 	fmt.Fprintf(&config, "accounts { sandwatch { jetstream: enabled\n%s} }\n", permissions)
 	nats := env.NATS("--config", env.File("nats.conf", config.String())).AwaitReady()

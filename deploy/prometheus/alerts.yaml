@@ -68,6 +68,22 @@ groups:
         annotations:
           summary: The provisioner has been failing for 10 minutes; its log says why.
 
+      - alert: SandwatchNoticesFailing
+        expr: sum by (rule) (rate(sandwatch_notifier_failures_total[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The receiver of the notify rule {{ $labels.rule }} has been failing for 10 minutes.
+          command: sandwatch status
+
+      - alert: SandwatchNoticesLate
+        expr: max by (rule) (max_over_time(sandwatch_notifier_queue_wait_seconds[2m])) > 60
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Notices of the notify rule {{ $labels.rule }} wait over a minute for their turn.
+          command: sandwatch status
+
       - alert: SandwatchCallsFailing
         expr: |
           sum(rate(sandwatch_gateway_requests_total{code=~"unknown|internal|unavailable|data_loss"}[5m]))

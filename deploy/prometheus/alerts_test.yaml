@@ -83,3 +83,23 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No gateway has been scraped for 5 minutes, so no fleet alert can fire.
+
+  - name: only the rule whose receiver keeps failing or lagging fires, once for all replicas
+    interval: 1m
+    input_series:
+      - {series: 'sandwatch_notifier_failures_total{instance="a", rule="dead"}', values: 0+2x20}
+      - {series: 'sandwatch_notifier_failures_total{instance="b", rule="dead"}', values: 0+2x20}
+      - {series: 'sandwatch_notifier_failures_total{instance="a", rule="hiccup"}', values: 0 0 5x18}
+      - {series: 'sandwatch_notifier_queue_wait_seconds{instance="a", rule="slow"}', values: 90x20}
+      - {series: 'sandwatch_notifier_queue_wait_seconds{instance="a", rule="hiccup"}', values: 0 90 0x18}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: SandwatchNoticesFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, rule: dead}
+            exp_annotations: {summary: The receiver of the notify rule dead has been failing for 10 minutes., command: sandwatch status}
+      - eval_time: 15m
+        alertname: SandwatchNoticesLate
+        exp_alerts:
+          - exp_labels: {severity: warning, rule: slow}
+            exp_annotations: {summary: Notices of the notify rule slow wait over a minute for their turn., command: sandwatch status}

@@ -17,6 +17,8 @@ projector:
   resources: {requests: {cpu: 250m, memory: 256Mi}, limits: {memory: 2Gi}}
 provisioner:
   replicas: 2
+notifier:
+  replicas: 2
 
 nats:
   replicas: 3

@@ -84,8 +84,8 @@ func TestEachKindOfCredentialConnects(t *testing.T) {
 }
 
 func TestTheShippedPermissionsKeepEachServiceToItsPart(t *testing.T) {
-	services := []string{"informer", "projector", "gateway", "provisioner"}
-	for _, service := range []string{"INFORMER", "PROJECTOR", "GATEWAY", "PROVISIONER"} {
+	services := []string{"informer", "projector", "gateway", "provisioner", "notifier"}
+	for _, service := range []string{"INFORMER", "PROJECTOR", "GATEWAY", "PROVISIONER", "NOTIFIER"} {
 		t.Setenv("NATS_"+service+"_PASSWORD", "secret")
 	}
 	url := startConfigured(t, fmt.Sprintf("authorization {\n%s}", must(os.ReadFile("../../../deploy/nats/permissions.conf"))))
@@ -104,7 +104,8 @@ func TestTheShippedPermissionsKeepEachServiceToItsPart(t *testing.T) {
 		return may
 	}
 	for subject, want := range map[string][]string{
-		"sandwatch.facts.c.n.id":                       services,
+		"sandwatch.facts.c.n.id":                       {"informer", "projector", "gateway", "provisioner"},
+		"$KV.sandwatch-notices.rule.r.c.n.id":          {"projector", "notifier"},
 		"sandwatch.heartbeat.c":                        {"informer"},
 		"sandwatch.provisioners":                       {"gateway"},
 		"$KV.sandwatch-1.sandbox.c.n.id":               {"projector"},
@@ -112,9 +113,9 @@ func TestTheShippedPermissionsKeepEachServiceToItsPart(t *testing.T) {
 		"$JS.API.STREAM.DELETE.KV_sandwatch-1":         {"projector"},
 		"$JS.API.STREAM.UPDATE.SANDWATCH":              {"projector"},
 		"$JS.ACK.SANDWATCH.projector-1.1.1.1.1.0":      {"projector"},
-		"$JS.API.STREAM.MSG.GET.SANDWATCH":             {"projector", "gateway", "provisioner"},
+		"$JS.API.STREAM.MSG.GET.SANDWATCH":             {"projector", "gateway", "provisioner", "notifier"},
 		"$JS.API.CONSUMER.CREATE.SANDWATCH.name":       {"projector", "gateway"},
-		"$JS.API.CONSUMER.DELETE.SANDWATCH.name":       {"projector", "gateway"},
+		"$JS.API.CONSUMER.DELETE.SANDWATCH.name":       {"projector", "gateway", "notifier"},
 		"$JS.API.CONSUMER.MSG.NEXT.SANDWATCH.name":     {"projector", "gateway"},
 		"$JS.API.STREAM.PURGE.SANDWATCH":               nil,
 		"$JS.API.STREAM.DELETE.SANDWATCH":              nil,

@@ -42,6 +42,8 @@ type File struct {
 	// Access and Limits are the gateway's.
 	Access auth.Settings `json:"access"`
 	Limits Limits        `json:"limits"`
+	// Notify is the notifier's.
+	Notify []NotifyRule `json:"notify"`
 }
 
 // Log says how the log is kept.
@@ -94,7 +96,7 @@ func (f *File) check() error {
 	if err := podtemplate.Check(f.Templates); err != nil {
 		return err
 	}
-	if err := cmp.Or(f.Access.CheckBindings(), f.Limits.check()); err != nil {
+	if err := cmp.Or(f.Access.CheckBindings(), f.Limits.check(), checkNotify(f.Notify)); err != nil {
 		return err
 	}
 	_, err := observe.New("check", f.Profiles)

@@ -1,5 +1,5 @@
 // Package kube loads the cluster's credentials, and explains errors from the API server.
-// Only the informer and the provisioner need it.
+// Only the informer, the provisioner and a notifier that writes Events need it.
 package kube
 
 import (

@@ -1,5 +1,5 @@
-{{- range $component := list "informer" "projector" "gateway" "provisioner" "nats" }}
-{{- $own := get $.Values $component }}
+{{- range $component := list "informer" "projector" "gateway" "provisioner" "notifier" "nats" }}
+{{- $own := include "sandwatch.values" (list $ $component) | fromYaml }}
 {{- if and (gt (int $own.replicas) 1) (eq $component "nats" | ternary (not $own.url) $own.enabled) }}
 ---
 apiVersion: policy/v1

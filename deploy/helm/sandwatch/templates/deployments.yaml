@@ -1,7 +1,7 @@
 {{- $name := include "sandwatch.name" . }}
 {{- $natsSecret := include "sandwatch.natsSecret" . }}
-{{- range $service := list "informer" "projector" "gateway" "provisioner" }}
-{{- $own := get $.Values $service }}
+{{- range $service := list "informer" "projector" "gateway" "provisioner" "notifier" }}
+{{- $own := include "sandwatch.values" (list $ $service) | fromYaml }}
 {{- if $own.enabled }}
 {{- $self := list $ $service }}
 {{- $scheme := empty $own.tlsSecret | ternary "HTTP" "HTTPS" }}
@@ -90,6 +90,9 @@ spec:
           {{- include "sandwatch.confined" $ | nindent 10 }}
           volumeMounts:
             - {name: settings, mountPath: /etc/sandwatch, readOnly: true}
+            {{- if $own.secret }}
+            - {name: notify, mountPath: /etc/sandwatch-notify, readOnly: true}
+            {{- end }}
             {{- with $.Values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - name: settings
@@ -118,6 +121,9 @@ spec:
                   name: {{ quote . }}
                   items: [{key: tls.crt, path: tls/tls.crt}, {key: tls.key, path: tls/tls.key}]
               {{- end }}
+        {{- with $own.secret }}
+        - {name: notify, secret: {secretName: {{ quote . }}}}
+        {{- end }}
         {{- with $.Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
 {{- end }}
 {{- end }}

@@ -4,7 +4,7 @@ apiVersion: v1
 kind: Secret
 metadata: {{- include "sandwatch.metadata" (list $ "nats") | nindent 2 }}
 data:
-  {{- range list "informer" "projector" "gateway" "provisioner" "route" }}
+  {{- range list "informer" "projector" "gateway" "provisioner" "notifier" "route" }}
   {{ . }}: {{ get $kept . | default (randAlpha 40 | b64enc) }}
   {{- end }}
 {{- end }}

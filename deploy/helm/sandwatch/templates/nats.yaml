@@ -45,6 +45,12 @@ spec:
             - name: NATS_{{ upper . }}_PASSWORD
               value: '"$(PASSWORD_{{ upper . }})"'
             {{- end }}
+            {{- /* A Secret of the user's own need not have the notifier's key until one runs. nats-server wants a password all the same. */}}
+            {{- $hasKey := or (not .Values.nats.credentialsSecret) (include "sandwatch.values" (list $ "notifier") | fromYaml).enabled }}
+            - name: PASSWORD_NOTIFIER
+              valueFrom: {secretKeyRef: {name: {{ include "sandwatch.natsSecret" $ | quote }}, key: {{ $hasKey | ternary "notifier" "route" }}}}
+            - name: NATS_NOTIFIER_PASSWORD
+              value: '"$(PASSWORD_NOTIFIER)"'
             {{- range $i, $host := include "sandwatch.natsHosts" . | splitList " " }}
             - name: NATS_ROUTE_{{ $i }}
               value: '"nats://route:$(PASSWORD_ROUTE)@{{ $host }}:6222"'

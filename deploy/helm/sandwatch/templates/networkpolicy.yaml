@@ -1,7 +1,7 @@
 {{- /* Only incoming traffic is limited: the addresses of the API server and of an issuer differ in every cluster. */ -}}
 {{- if .Values.networkPolicy.enabled }}
-{{- range $service := list "informer" "projector" "gateway" "provisioner" }}
-{{- if (get $.Values $service).enabled }}
+{{- range $service := list "informer" "projector" "gateway" "provisioner" "notifier" }}
+{{- if (include "sandwatch.values" (list $ $service) | fromYaml).enabled }}
 {{- $from := $.Values.networkPolicy.metricsFrom }}
 {{- if eq $service "gateway" }}
 {{- $from = empty $.Values.networkPolicy.gatewayFrom | ternary list (concat $.Values.networkPolicy.gatewayFrom $from) }}

@@ -1,4 +1,4 @@
-{{- /* Only the informer and the provisioner have any rights. */ -}}
+{{- /* Only the informer, the provisioner and a notifier that writes Events have any rights. */ -}}
 
 {{- /* Takes (list $ SERVICE NAMESPACE RULES). With no namespace, the grant is for the whole cluster. */ -}}
 {{- define "sandwatch.grant" }}
@@ -55,4 +55,9 @@ subjects: [{kind: ServiceAccount, name: {{ $account }}, namespace: {{ quote $roo
 {{- if .Values.provisioner.enabled }}
 {{- $rules := list (dict "apiGroups" (list "") "resources" (list "pods") "verbs" (list "create" "delete" "get" "list")) }}
 {{- range .Values.config.provisionNamespaces | default (list "default") }}{{ include "sandwatch.grant" (list $ "provisioner" . $rules) }}{{ end }}
+{{- end }}
+
+{{- if include "sandwatch.writesEvents" . }}
+{{- $rules := list (dict "apiGroups" (list "") "resources" (list "events") "verbs" (list "create" "patch")) }}
+{{- range .Values.config.namespaces | default (list "") }}{{ include "sandwatch.grant" (list $ "notifier" . $rules) }}{{ end }}
 {{- end }}

@@ -29,6 +29,7 @@ func (m *Monitor) GetPipeline(ctx context.Context, _ *connect.Request[v1.GetPipe
 	nats, projector := m.probe(ctx)
 	informers, recording := m.informerHealth(nats, projector)
 	response := &v1.GetPipelineResponse{Recording: recording, Parts: append([]*v1.Part{nats, projector}, informers...)}
+	response.Parts = append(response.Parts, m.notifierHealth(ctx)...)
 	response.Parts = append(response.Parts, m.provisionerHealth(ctx)...)
 	response.Healthy = !slices.ContainsFunc(response.GetParts(), func(part *v1.Part) bool { return !part.GetHealthy() })
 	caller := access.CallerOf(ctx)

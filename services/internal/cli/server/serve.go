@@ -14,7 +14,7 @@ import (
 
 func serveCommand() *cobra.Command {
 	command := &cobra.Command{Use: "serve", Short: "Run one service against an outside NATS"}
-	for _, spec := range []serviceSpec{informerSpec, projectorSpec, gatewaySpec, provisionerSpec} {
+	for _, spec := range []serviceSpec{informerSpec, projectorSpec, gatewaySpec, provisionerSpec, notifierSpec} {
 		command.AddCommand(serveOneCommand(spec))
 	}
 	return command

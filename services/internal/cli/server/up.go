@@ -50,6 +50,9 @@ func (u *up) run(command *cobra.Command, specs []serviceSpec) error {
 	} else if len(u.flags.ProvisionNamespaces) > 0 {
 		return cli.Usagef("--provision-namespace has no effect without --provision; give both")
 	}
+	if len(u.file.Notify) > 0 {
+		specs = append(specs, notifierSpec)
+	}
 	process, err := newProcess(&u.settings, specs...)
 	if err != nil {
 		return err

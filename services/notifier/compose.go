@@ -1,0 +1,196 @@
+package notifier
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	storev1 "github.com/sandwatch/sandwatch/schemas/sandwatch/store/v1"
+	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
+	"github.com/sandwatch/sandwatch/services/internal/bus/store"
+	"github.com/sandwatch/sandwatch/services/internal/bus/wire"
+	"github.com/sandwatch/sandwatch/services/internal/fold"
+	"github.com/sandwatch/sandwatch/services/internal/observe"
+	"github.com/sandwatch/sandwatch/services/internal/redact"
+	"github.com/sandwatch/sandwatch/services/notifier/internal/receiver"
+)
+
+// A summary is in memory for as long as its sandbox is, so its texts are cut.
+const (
+	maxSummaryText   = 1 << 10
+	maxSummaryAdvice = 3
+)
+
+// errBehind means that the index, the store and the bucket do not agree yet, which passes in a moment.
+var errBehind = errors.New("one copy is behind another")
+
+// fetch reads the record behind a snapshot. Both results are nil if the store no longer has the sandbox.
+func fetch(ctx context.Context, key fold.Key, s snapshot) (item *store.Item, status *v1.Sandbox, err error) {
+	if item, err = s.bucket.Get(ctx, key.Proto()); err == nil {
+		status, err = statusOf(item)
+	}
+	switch {
+	case err != nil && !errors.Is(err, store.ErrNotFound):
+		return nil, nil, err
+	case conditionOf(status) != s.condition || status.GetStale():
+		return nil, nil, errBehind
+	case status != nil:
+		status.Recording = s.flags.Recording
+	}
+	return item, status, nil
+}
+
+// compose returns the notice that follows the last one.
+func (r *rule) compose(ctx context.Context, key fold.Key, told *storev1.Notice, what news, s snapshot) (*storev1.Notice, error) {
+	item, status, err := fetch(ctx, key, s)
+	if err != nil {
+		return nil, err
+	}
+	next := &storev1.Notice{DecidedAt: timestamppb.Now(), StoreRevision: max(s.revision, status.GetRevision()), ObjectKinds: uint32(s.kinds)}
+	if isOpen(told) {
+		next.PreviousSummary = told.GetSummary()
+	}
+	about := s.condition
+	if what == newsCleared {
+		about, next.Cleared, next.Object, next.EarlierIds = toldCondition(told), true, told.GetObject(), told.GetEarlierIds()
+		next.Id = noticeID("cleared", told.GetId(), status.GetObservedAt().AsTime().UnixNano())
+		status = clearedStatus(told, status)
+	} else {
+		if told.GetAttempt() != s.attempt {
+			told = nil // Another attempt's ids cannot come again.
+		}
+		next.Id, next.EarlierIds = blockedID(told, r.URL(), r.Wait(), key, about, receiver.WorstBlocker(status).GetSince().GetSeconds())
+		next.Object = r.objectOf(item, status)
+	}
+	next.Attempt, next.Workspace, next.Verdict, next.Cause = about.attempt, about.workspace, int32(about.verdict), about.cause
+	if next.Summary = encode(summarize(status)); r.traits.NeedsStatus {
+		next.Status = encode(status)
+	}
+	return next, nil
+}
+
+// clearedStatus is the present status if that is of the sandbox that was told of. Another's may belong to another tenant.
+func clearedStatus(told *storev1.Notice, status *v1.Sandbox) *v1.Sandbox {
+	last := decode[v1.Sandbox](told.GetSummary())
+	// A claim that has got its Sandbox goes on as that Sandbox's attempt.
+	served := status.GetClaim() != "" && decode[v1.ObjectRef](told.GetObject()).GetKind() == v1.ObjectKind_OBJECT_KIND_CLAIM &&
+		status.GetClaim() == last.GetClaim() && len(status.GetPods()) > 0
+	sameAttempt := status.GetAttempt() == told.GetAttempt()
+	if status.GetWorkspace() == told.GetWorkspace() && (sameAttempt || served) {
+		return status
+	}
+	if last.Phase, last.Verdict, last.Blockers = v1.Phase_PHASE_DELETED, v1.Verdict_VERDICT_UNSPECIFIED, nil; sameAttempt {
+		last.Detail = "It has left this workspace."
+	}
+	return last
+}
+
+// refreshed returns a blocked notice with the present wording, if that does not change what an alert is known by.
+func (r *rule) refreshed(ctx context.Context, key fold.Key, told *storev1.Notice, s snapshot) *storev1.Notice {
+	told = proto.CloneOf(told)
+	if s.flags.Stale || s.condition != toldCondition(told) {
+		return told
+	}
+	item, status, err := fetch(ctx, key, s)
+	last := decode[v1.Sandbox](told.GetSummary())
+	if err == nil && status.GetName() == last.GetName() && receiver.WorstBlocker(status).GetActor() == receiver.WorstBlocker(last).GetActor() {
+		told.Summary, told.Object = encode(summarize(status)), r.objectOf(item, status)
+	}
+	return told
+}
+
+// summarize keeps a sandbox's names, and what Events and alerts say of its worst blocker.
+func summarize(status *v1.Sandbox) *v1.Sandbox {
+	summary := &v1.Sandbox{
+		Cluster: status.GetCluster(), Namespace: status.GetNamespace(), Id: status.GetId(), Attempt: status.GetAttempt(),
+		Workspace: status.GetWorkspace(), Name: status.GetName(), Platform: status.GetPlatform(), Claim: status.GetClaim(),
+		Phase: status.GetPhase(), Verdict: status.GetVerdict(), CreatedAt: status.GetCreatedAt(), Recording: status.GetRecording(),
+	}
+	if !conditionOf(status).blocked() {
+		return summary
+	}
+	worst := receiver.WorstBlocker(status)
+	blocker := &v1.Blocker{
+		Step: worst.GetStep(), Pod: worst.GetPod(), Role: worst.GetRole(), Since: worst.GetSince(),
+		Causes: worst.GetCauses(), Verdict: worst.GetVerdict(), Actor: worst.GetActor(),
+		Message: observe.Cut(worst.GetMessage(), maxSummaryText), Explanation: observe.Cut(worst.GetExplanation(), maxSummaryText),
+	}
+	for _, advice := range worst.GetAdvice()[:min(len(worst.GetAdvice()), maxSummaryAdvice)] {
+		blocker.Advice = append(blocker.Advice, &v1.Advice{
+			Code: advice.GetCode(), Actor: advice.GetActor(),
+			Text: observe.Cut(advice.GetText(), maxSummaryText/2), GeneralText: observe.Cut(advice.GetGeneralText(), maxSummaryText/2),
+		})
+	}
+	summary.Blockers = []*v1.Blocker{blocker}
+	return summary
+}
+
+// objectOf returns the encoded reference to the Sandbox, or else to the blocked pod, or else to the claim or controller that has no pod.
+// It is nil for a request that has no pod.
+func (r *rule) objectOf(item *store.Item, status *v1.Sandbox) []byte {
+	if !r.traits.NeedsObject && status.GetClaim() == "" {
+		return nil
+	}
+	evidence, _ := item.Evidence() // If it is damaged, there is no object to name.
+	var owner, pod *v1.ObjectRef
+	for _, entry := range evidence.GetEntries() {
+		switch object := entry.GetObject(); {
+		case object.GetKind() == v1.ObjectKind_OBJECT_KIND_POD:
+			// The newest comes first, and a name can be used again.
+			if pod == nil && object.GetName() == receiver.WorstBlocker(status).GetPod() {
+				pod = object
+			}
+		case object.GetKind() != v1.ObjectKind_OBJECT_KIND_REQUEST && object.GetUid() == status.GetAttempt():
+			owner = object
+		}
+	}
+	if owner.GetKind() == v1.ObjectKind_OBJECT_KIND_SANDBOX {
+		return encode(owner)
+	}
+	return encode(cmp.Or(pod, owner))
+}
+
+// present redacts as the notice is sent, because the rule may have been narrowed since it was stored.
+func (r *rule) present(stored *storev1.Notice) receiver.Notice {
+	view := func(encoded []byte) *v1.Sandbox {
+		sandbox := decode[v1.Sandbox](encoded)
+		if r.Workspaces != nil || r.KubernetesEvents {
+			redact.ForViewer(sandbox)
+		}
+		redact.ForOperator(sandbox)
+		for _, blocker := range sandbox.GetBlockers() {
+			if !r.Output {
+				blocker.Output = ""
+			}
+		}
+		return sandbox
+	}
+	notice := receiver.Notice{
+		ID: stored.GetId(), Cleared: stored.GetCleared(), At: stored.GetDecidedAt().AsTime(), Repeat: !isOwed(stored),
+		Sandbox: view(stored.GetStatus()), Previous: view(stored.GetPreviousSummary()), Object: decode[v1.ObjectRef](stored.GetObject()),
+	}
+	if notice.Sandbox == nil {
+		notice.Sandbox = view(stored.GetSummary())
+	}
+	return notice
+}
+
+func encode(message interface{ MarshalVT() ([]byte, error) }) []byte {
+	data, _ := message.MarshalVT() // It was decoded, or made of parts that were.
+	return data
+}
+
+// decode returns nil for no data.
+func decode[T any, P interface {
+	*T
+	wire.Message
+}](data []byte) P {
+	message := P(new(T))
+	if len(data) == 0 || wire.Decode(data, message) != nil {
+		return nil
+	}
+	return message
+}

@@ -1,0 +1,174 @@
+package notifier
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	storev1 "github.com/sandwatch/sandwatch/schemas/sandwatch/store/v1"
+	"github.com/sandwatch/sandwatch/services/internal/bus/store"
+	"github.com/sandwatch/sandwatch/services/internal/fold"
+)
+
+const (
+	sendTimeout = 10 * time.Second
+	// claimTime outlasts an attempt, so that a sandbox's notices arrive in order. Another replica takes over after it.
+	claimTime = sendTimeout + 2*time.Second
+	// shutdownGrace lets a notice that is on its way be marked as delivered, so that a restart does not send it again.
+	shutdownGrace = 2 * time.Second
+	giveUpAfter   = 24 * time.Hour
+	rewriteAfter  = store.NoticeMaxAge / 7
+	// maxOwed bounds what a dead receiver costs. Past it, sandboxes are told of once there is room, if they are still blocked.
+	maxOwed = 50_000
+)
+
+// sendError is a receiver's failure, as opposed to one of NATS.
+type sendError struct{ error }
+
+// reconcile takes one step towards having told a sandbox's state. It returns when to come back, or zero if only a change can give it work.
+func (r *rule) reconcile(ctx context.Context, key fold.Key) (time.Time, error) {
+	e, now := r.ledger.get(key), time.Now()
+	told := e.notice
+	if e.unsaved && !r.repeatIsDue(told) {
+		return r.rewrite(ctx, key, e, proto.CloneOf(told))
+	}
+	if claimEnds := e.storedAt.Add(claimTime); told.GetClaimedBy() != "" && told.GetClaimedBy() != r.replica && now.Before(claimEnds) {
+		return claimEnds, nil
+	}
+	if !isOwed(told) && !r.repeatIsDue(told) {
+		r.pacer.settled(key)
+	}
+	if retryAt := r.pacer.retryAt(key); now.Before(retryAt) {
+		return retryAt, nil
+	}
+	if isOwed(told) {
+		return r.retry(ctx, key, e)
+	}
+
+	s := r.index.get(key, fold.Kinds(told.GetObjectKinds()))
+	what, next := nextNews(told, s.state, r.Wait())
+	switch {
+	case s.flags.Stale, what == newsBlocked && !r.covers(key, s.workspace):
+		next = time.Time{}
+	case s.revision < told.GetStoreRevision():
+		return now, errBehind
+	case what == noNews && s.gone() && told.GetId() != "":
+		return r.rewrite(ctx, key, e, &storev1.Notice{})
+	case what == noNews, now.Before(next):
+	case what == newsBlocked && r.ledger.owedCount() >= maxOwed:
+		next = time.Time{}
+	default:
+		return r.tell(ctx, key, e, what, s)
+	}
+
+	switch repeatAt := r.repeatAt(told); {
+	case told.GetId() == "":
+		// While it is blocked, the revision of a tombstone saves a conflict.
+		if !s.blocked() || !r.covers(key, s.workspace) {
+			r.ledger.forget(key)
+			r.pacer.forget(key)
+		}
+	case r.repeatIsDue(told):
+		return r.deliver(ctx, key, e, r.refreshed(ctx, key, told, s))
+	case !repeatAt.IsZero() && (next.IsZero() || repeatAt.Before(next)):
+		next = repeatAt
+	case now.Sub(e.storedAt) > rewriteAfter:
+		return r.rewrite(ctx, key, e, proto.CloneOf(told))
+	}
+	return next, nil
+}
+
+// repeatAt is zero unless the receiver has a blocked notice that it would forget.
+func (r *rule) repeatAt(told *storev1.Notice) time.Time {
+	if !isOpen(told) || isOwed(told) || r.traits.RepeatEvery == 0 {
+		return time.Time{}
+	}
+	return told.GetDeliveredAt().AsTime().Add(r.traits.RepeatEvery)
+}
+
+func (r *rule) repeatIsDue(told *storev1.Notice) bool {
+	at := r.repeatAt(told)
+	return !at.IsZero() && !time.Now().Before(at)
+}
+
+func (r *rule) rewrite(ctx context.Context, key fold.Key, e entry, notice *storev1.Notice) (time.Time, error) {
+	_, err := r.ledger.write(ctx, key, e, notice)
+	return time.Now(), err
+}
+
+func (r *rule) tell(ctx context.Context, key fold.Key, e entry, what news, s snapshot) (time.Time, error) {
+	if at := r.pacer.allowedAt(key); time.Now().Before(at) {
+		return at, nil
+	}
+	notice, err := r.compose(ctx, key, e.notice, what, s)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return r.deliver(ctx, key, e, notice)
+}
+
+// retry sends an owed notice as it was, whatever has happened since: the receiver may have had it, and not said so.
+func (r *rule) retry(ctx context.Context, key fold.Key, e entry) (time.Time, error) {
+	if time.Since(e.notice.GetDecidedAt().AsTime()) > giveUpAfter {
+		next, err := r.rewrite(ctx, key, e, asDelivered(e.notice))
+		if err == nil {
+			r.metrics.dropped.Inc()
+			r.logger.WarnContext(ctx, "gave up on a notice after a day", "id", e.notice.GetId(), "namespace", key.Namespace, "sandbox", key.ID)
+		}
+		return next, err
+	}
+	notice, err := r.ledger.withStatus(ctx, key, e.notice)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return r.deliver(ctx, key, e, notice)
+}
+
+// deliver claims a notice, sends it, and marks it as delivered.
+func (r *rule) deliver(running context.Context, key fold.Key, e entry, notice *storev1.Notice) (time.Time, error) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(running))
+	defer cancel()
+	defer context.AfterFunc(running, func() { time.AfterFunc(shutdownGrace, cancel) })()
+
+	isNew := notice.GetId() != e.notice.GetId()
+	notice.ClaimedBy = r.replica
+	claimed, claimErr := r.ledger.write(ctx, key, e, notice)
+	// A repeat goes out even while NATS is away, or its alert would end as if the sandbox had recovered.
+	if claimErr != nil && (isOwed(notice) || errors.Is(claimErr, errBehind)) {
+		return time.Time{}, claimErr
+	}
+	if isNew {
+		r.pacer.spend(key)
+	}
+	if err := r.send(ctx, key, notice); err != nil {
+		return r.pacer.retryAt(key), &sendError{err}
+	}
+	delivered := asDelivered(withoutStatus(notice))
+	_, err := r.ledger.write(ctx, key, claimed, delivered)
+	if err != nil {
+		r.ledger.keepUnsaved(key, claimed, delivered)
+	}
+	return time.Now(), err
+}
+
+func (r *rule) send(ctx context.Context, key fold.Key, notice *storev1.Notice) error {
+	attempt, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	began, presented := time.Now(), r.present(notice)
+	err := r.receiver.Send(attempt, presented)
+	r.pacer.observe(key, time.Since(began), err)
+	r.metrics.observe(presented, time.Since(began), err)
+	if err != nil || r.pacer.health().failure == nil {
+		r.sendLog.Observe(ctx, err)
+	}
+	return err
+}
+
+func asDelivered(notice *storev1.Notice) *storev1.Notice {
+	notice = proto.CloneOf(notice)
+	notice.DeliveredAt, notice.ClaimedBy, notice.Status, notice.PreviousSummary = timestamppb.Now(), "", nil, nil
+	return notice
+}
