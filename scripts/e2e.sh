@@ -20,6 +20,7 @@ if ! command -v python3 >/dev/null; then
 fi
 scripts/lab/docker.sh install
 scripts/program.sh helm version >/dev/null
+scripts/program.sh prometheus-alertmanager --version >/dev/null
 GOWORK=off go mod download
 make --no-print-directory build
 go build -o bin/nats-server github.com/nats-io/nats-server/v2

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs a program that would take too long to build from source: the one on PATH, or else a packaged one, which it fetches.
 #
-#   program.sh helm|promtool|actionlint|ruff|mypy [ARGUMENT...]
+#   program.sh helm|promtool|actionlint|ruff|mypy|prometheus-alertmanager [ARGUMENT...]
 set -euo pipefail
 
 name=${1:?name a program}
@@ -36,6 +36,7 @@ command -v "$name" >/dev/null || case $name in
   ruff) from_conda ruff=0.16.9 ;;
   mypy) from_conda mypy=2.3.0 ;;
   promtool) from_debian promtool 2>/dev/null || from_debian prometheus ;; # Only some releases package it apart.
+  prometheus-alertmanager) from_debian prometheus-alertmanager ;;
   *) echo "$name is not a program that this script can fetch" >&2; exit 2 ;;
 esac
 exec "$@"

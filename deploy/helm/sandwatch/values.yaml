@@ -11,6 +11,7 @@ image:
 #   provisionNamespaces  the provisioner gets a Role in each of these
 #   crashOutput          does what informer.crashOutput does
 #   profiles             the informer may also read the controllers and the warm pools that they ask for
+#   notify               starts the notifier; a rule with kubernetesEvents lets it write Events where the informer watches
 #   log.replicas         follows nats.replicas unless it is set
 config: {}
 
@@ -51,11 +52,19 @@ provisioner:
   replicas: 1
   resources: {requests: {cpu: 20m, memory: 64Mi}, limits: {memory: 512Mi}}
 
+notifier:
+  # It runs only if config.notify has a rule.
+  enabled: true
+  replicas: 1
+  # A Secret with the files that the rules name. Each key is at /etc/sandwatch-notify/KEY, in the notifier's pods alone.
+  secret: ""
+  resources: {requests: {cpu: 20m, memory: 64Mi}, limits: {memory: 512Mi}}
+
 nats:
   # An outside NATS with JetStream: one URL, or several separated by commas. When empty, the chart runs its own.
   url: ""
-  # A Secret with a key for each service: informer, projector, gateway and provisioner. For the chart's own NATS it also
-  # has the key route, and is made up when this is empty; name one if you render the chart without a cluster.
+  # A Secret with a key for each service: informer, projector, gateway, provisioner and, if it runs, notifier. For the chart's own
+  # NATS it also has the key route, and is made up when this is empty; name one if you render the chart without a cluster.
   credentialsSecret: ""
   # What those keys hold: the password of the user of that name or, for an outside NATS, a .creds file.
   credentialsType: password

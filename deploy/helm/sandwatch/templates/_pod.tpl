@@ -3,7 +3,7 @@
 {{- $root := first . -}}
 {{- $values := $root.Values -}}
 serviceAccountName: {{ include "sandwatch.name" $root }}-{{ last . }}
-automountServiceAccountToken: {{ or (has (last .) (list "informer" "provisioner")) (include "sandwatch.discoversOwnCluster" . | empty | not) }}
+automountServiceAccountToken: {{ or (has (last .) (list "informer" "provisioner")) (include "sandwatch.discoversOwnCluster" . | empty | not) (and (eq (last .) "notifier") (include "sandwatch.writesEvents" $root | empty | not)) }}
 # A Service's variables, such as SANDWATCH_NATS_PORT, would be read as flags.
 enableServiceLinks: false
 securityContext:
