@@ -67,11 +67,24 @@ func everyServiceWorksUnder(t *testing.T, permissions string) {
 	assert.Contains(t, env.Output("sandbox", "events", "gone"), "Insufficient memory")
 	env.Output("sandbox", "delete", "made")
 	env.Await("made", harness.Phase(v1.Phase_PHASE_DELETED))
-	assert.NotContains(t, nats.Result().Stderr, "Violation")
+	checked, mayCheck := env.Run("sandbox", "check", "--from", cluster.WorkloadImage), strings.Contains(permissions, "sandwatch.check.")
+	if mayCheck {
+		assert.Contains(t, checked.Stdout, "It would start.", checked.Stderr)
+		assert.NotContains(t, checked.Stdout, "no provisioner")
+	} else {
+		assert.Contains(t, checked.Stderr, "NATS does not permit sandwatch.check.>")
+		env.AwaitWarning("NATS does not permit sandwatch.check.>")
+	}
+	// Only by being refused can a service learn that it lacks a right.
+	for line := range strings.Lines(nats.Result().Stderr) {
+		if mayCheck || !strings.Contains(line, "sandwatch.check.") {
+			assert.NotContains(t, line, "Violation")
+		}
+	}
 
 	// Under another's name, a service is refused even its own inbox.
 	env.Serve("projector", nats.URL, flags["informer"]...)
-	nats.AwaitOutput("Violation")
+	nats.AwaitOutput("_INBOX_projector")
 }
 
 func TestATenantSeesWhyTheirSandboxIsStuckAndNobodyElses(t *testing.T) {

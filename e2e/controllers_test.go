@@ -204,13 +204,13 @@ func TestTheChartGrantsOnlyWhatProfilesAskFor(t *testing.T) {
 		`[{name: coder, selector: my-own}]`: nil,
 		`[{name: coder, controllers: []}]`:  nil,
 		`[{name: coder}]`:                   {"deployments", "replicasets"},
-		`[{name: a, idLabel: a, controllers: [Job, StatefulSet]}, {name: agent-sandbox, warmPools: true}]`: {"jobs", "statefulsets", "sandboxwarmpools"},
+		`[{name: a, idLabel: a, controllers: [Job, StatefulSet]}]`: {"jobs", "statefulsets"},
 	} {
 		values, err := yaml.YAMLToJSON([]byte(profiles))
 		require.NoError(t, err)
 		rendered := runInRepo(t, "scripts/program.sh", "helm", "template", "deploy/helm/sandwatch", "--show-only", "templates/rbac.yaml",
 			"--set", "gateway.allowUnauthenticated=true", "--set-json", "config.profiles="+string(values))
-		granted := regexp.MustCompile(`deployments|replicasets|jobs|statefulsets|sandboxwarmpools`).FindAllString(rendered, -1)
+		granted := regexp.MustCompile(`deployments|replicasets|jobs|statefulsets`).FindAllString(rendered, -1)
 		assert.ElementsMatch(t, want, granted, profiles)
 	}
 }

@@ -22,12 +22,15 @@ const (
 // randomCase is a small cluster and one pod. The pod selects only its own case's nodes,
 // so many cases can share one real scheduler.
 type randomCase struct {
-	name    string
-	nodes   []randomNode
-	fillers []corev1.PodSpec
-	pod     corev1.PodSpec
+	seed, number uint64
+	name         string
+	nodes        []randomNode
+	fillers      []corev1.PodSpec
+	pod          corev1.PodSpec
 	// sandbox is what Sandwatch said, if the pod was not scheduled at once.
 	sandbox *v1.Sandbox
+	// predicted is what it said before the pod existed.
+	predicted *v1.Sandbox
 }
 
 type randomNode struct {
@@ -52,7 +55,7 @@ var randomTaints = []corev1.Taint{
 
 func newRandomCase(seed, number uint64) *randomCase {
 	d := dice{rand.New(rand.NewPCG(seed, number))}
-	c := &randomCase{name: fmt.Sprint("case-", number)}
+	c := &randomCase{seed: seed, number: number, name: fmt.Sprint("case-", number)}
 	for pool := range 1 + d.IntN(3) {
 		c.addPool(d, fmt.Sprint("pool-", pool))
 	}

@@ -5,7 +5,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -23,27 +22,44 @@ const batchSize = 20
 
 // The scheduler is the oracle: each verdict and each piece of advice is a prediction, which is then tried.
 // VERDICT_CASES is the least number of unscheduled pods to judge, and VERDICT_SEED picks them.
+// Every pod is checked before it is created. CHECK_CASES of them are also made under quotas, LimitRanges and RuntimeClasses.
 func TestVerdictsAndAdviceHoldOnRandomClusters(t *testing.T) {
 	want, seed := numberFromEnv(t, "VERDICT_CASES", 100), numberFromEnv(t, "VERDICT_SEED", 1)
+	governed := numberFromEnv(t, "CHECK_CASES", 40)
 	env := harness.Exclusive(t)
 	env.Up()
 	createOverheadClass(env.Client)
 
+	namespaces := make([]*cluster.Client, batchSize+1)
+	for i := range namespaces {
+		namespaces[i] = env.NewNamespace("governed")
+	}
+
 	counts := map[string]uint64{}
-	for first := uint64(0); counts["judged"] < want && !t.Failed(); first += batchSize {
-		ran := false
+	for first := uint64(0); (counts["judged"] < want || counts["governed"] < governed) && !t.Failed(); first += batchSize {
+		ran, judgedBefore := false, counts["judged"]
 		t.Run(fmt.Sprintf("seed %d from case %d", seed, first), func(t *testing.T) {
 			ran = true
 			b := batch{t: t, env: env.For(t), counts: counts}
 			for number := range uint64(batchSize) {
 				b.cases = append(b.cases, newRandomCase(seed, first+number))
 			}
-			b.run()
+			defer b.deletePods("")
+			b.build()
+			b.judge()
+			if counts["governed"] < governed {
+				b.awaitScheduler("judged")
+				b.judgeGoverned(namespaces)
+			}
+			if judgedBefore < want {
+				b.tryPredictions()
+			}
 		})
 		require.True(t, ran, "batches cannot be picked with -run")
 	}
 	t.Log(counts)
 	assert.LessOrEqual(t, counts[v1.Verdict_VERDICT_UNKNOWN.String()]*20, counts["judged"], "at most 5% are unknown")
+	assert.GreaterOrEqual(t, counts["check agreed"]*100, counts["checked"]*99, "check agrees in at least 99%")
 	if want >= 100 {
 		for _, check := range []string{"needs action", "waiting for room", "lower_request", "tolerate_taint"} {
 			assert.Positive(t, counts[check], "no case tried %q", check)
@@ -69,11 +85,7 @@ type batch struct {
 	counts map[string]uint64
 }
 
-func (b *batch) run() {
-	defer b.deletePods("")
-	b.build()
-	b.judge()
-
+func (b *batch) tryPredictions() {
 	b.tryAdvice("lower_request")
 	b.tryAdvice("tolerate_taint")
 
@@ -91,17 +103,8 @@ func (b *batch) run() {
 
 func (b *batch) nodes() cluster.Exclusive { return cluster.Exclusive{Client: b.env.Client} }
 
-// eachCase works on all cases at once: one at a time, most of the test would be round trips.
-func (b *batch) eachCase(do func(*randomCase)) {
-	var group sync.WaitGroup
-	for _, c := range b.cases {
-		group.Go(func() { do(c) })
-	}
-	group.Wait()
-}
-
 func (b *batch) build() {
-	b.eachCase(func(c *randomCase) {
+	inParallel(b.cases, func(c *randomCase) {
 		for _, node := range c.nodes {
 			if node.notReady {
 				node.Taints = append(slices.Clone(node.Taints), cluster.NoSchedule(corev1.TaintNodeNotReady, ""))
@@ -129,19 +132,24 @@ func (b *batch) restoreNodes() {
 	b.awaitScheduler("restored")
 }
 
-// awaitScheduler returns once the scheduler has seen every change to nodes so far, which reach it in order.
+// awaitScheduler returns once the scheduler and the informer have seen every change to nodes and pods so far, which reach them in order.
 func (b *batch) awaitScheduler(stage string) {
 	name := b.cases[0].name + "-" + stage
 	b.nodes().AddNode(cluster.Node{Name: name})
 	pod := cluster.PodSpec(cluster.Container("app", cluster.WorkloadImage, nil))
 	pod.NodeSelector = map[string]string{corev1.LabelHostname: name}
+	pod.Containers[0].Ports = hostPort
 	b.env.CreatePod(name, nil, pod)
 	b.env.AwaitPod(name, func(p *corev1.Pod) bool { return p.Spec.NodeName != "" })
+	b.awaitCheck(b.env.Client, pod, "host_port")
 }
 
 // judge takes Sandwatch's first answer that has node fit: it gets no time to change its mind.
 func (b *batch) judge() {
-	b.eachCase(func(c *randomCase) {
+	for _, c := range b.cases {
+		c.predicted = b.check(manifestOf("v1", "Pod", b.env.Meta(c.name, nil), c.pod))
+	}
+	inParallel(b.cases, func(c *randomCase) {
 		b.env.CreatePod(c.name, map[string]string{"sandboxwich.dev/sandbox-id": c.name, "trial": "yes"}, c.pod)
 	})
 	scheduled := b.awaitDecisions(false)
@@ -163,6 +171,9 @@ func (b *batch) judge() {
 		}
 		return err
 	})
+	for _, c := range b.cases {
+		b.compare(c.name, c.predicted, c.sandbox)
+	}
 	b.counts["generated"] += uint64(len(b.cases))
 	b.deletePods("trial")
 }

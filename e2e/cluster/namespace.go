@@ -49,7 +49,13 @@ func (c *Client) vacate() {
 // Quota limits the namespace, as in Quota("small", Resources{"requests.memory": "100Mi"}).
 func (c *Client) Quota(name string, hard Resources) {
 	c.t.Helper()
-	c.Create("v1", "ResourceQuota", c.Meta(name, nil), Object{"spec": corev1.ResourceQuotaSpec{Hard: hard.List()}})
+	c.ScopedQuota(name, corev1.ResourceQuotaSpec{Hard: hard.List()})
+}
+
+// ScopedQuota is Quota with a whole spec.
+func (c *Client) ScopedQuota(name string, spec corev1.ResourceQuotaSpec) {
+	c.t.Helper()
+	c.Create("v1", "ResourceQuota", c.Meta(name, nil), Object{"spec": spec})
 	// Admission ignores a quota until its use has been counted.
 	Eventually(c.t, "the quota to be counted", func() error {
 		quota, err := c.Core.ResourceQuotas(c.Namespace).Get(c.ctx, name, metav1.GetOptions{})

@@ -40,6 +40,7 @@ var accessTable = map[protoreflect.Name]struct{ least, request string }{
 	"StreamTimeline": {"viewer", `{"scope": {"name": "$name", "workspace": "$workspace"}}`},
 	"Replay":         {"viewer", `{"scope": {"name": "$name", "workspace": "$workspace"}}`},
 	"Export":         {"viewer", `{"scope": {"name": "$name", "workspace": "$workspace"}}`},
+	"CheckSandbox":   {"user", `{"name": "$name", "workspace": "$workspace", "spec": {"image": "registry.example/agent"}}`},
 	"CreateSandbox":  {"user", `{"name": "$name", "workspace": "$workspace", "spec": {"image": "registry.example/agent"}}`},
 	"DeleteSandbox":  {"user", `{"name": "$name", "workspace": "$workspace"}`},
 }
@@ -104,7 +105,7 @@ func TestAnotherWorkspacesSandboxLooksLikeOneThatDoesNotExist(t *testing.T) {
 	require.NoError(t, y.create("operator", "hidden-team", "created"))
 	y.stick("hidden-team", "observed")
 	// Revisions count all writes, and protojson varies its spaces.
-	noise := regexp.MustCompile(`"revision":\s*"\d+"|\s`)
+	noise := regexp.MustCompile(`"revision":\s*"\d+"|"(observed|NAME)_at":\s*"[^"]+"|\s`)
 	for _, method := range everyAPIMethod() {
 		// The pipeline's answer depends on the moment, and cannot be asked about a sandbox.
 		if method.Name() == "GetPipeline" {

@@ -15,6 +15,7 @@ import (
 	"github.com/sandwatch/sandwatch/schemas/sandwatch/v1/sandwatchv1connect"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/access"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/cache"
+	"github.com/sandwatch/sandwatch/services/gateway/internal/checkapi"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/historyapi"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/pipeline"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/provisionapi"
@@ -67,9 +68,10 @@ func (g *gateway) routes() http.Handler {
 	)
 	queries := &cache.Service{Cache: g.cache, MaxPageSize: g.Access.Limits.PageSize, Closing: g.closing}
 	histories := &historyapi.Service{Bus: g.Bus, Cache: g.cache, Budget: historyapi.NewBudget(int(g.Access.Limits.HistoryBytes)), Closing: g.closing}
+	checks := &checkapi.Checker{Store: g.Bus.Store, Cache: g.cache}
 	mux := http.NewServeMux()
 	mux.Handle(sandwatchv1connect.NewAccessServiceHandler(access.Service{Authenticator: g.Access.Authenticator}, options))
-	mux.Handle(cache.WithReservations(historyapi.WithWriteTimeout(sandwatchv1connect.NewSandboxServiceHandler(sandboxService{queries, g.monitor}, options))))
+	mux.Handle(cache.WithReservations(historyapi.WithWriteTimeout(sandwatchv1connect.NewSandboxServiceHandler(sandboxService{queries, g.monitor, checks}, options))))
 	mux.Handle(cache.WithReservations(historyapi.WithWriteTimeout(sandwatchv1connect.NewSummaryServiceHandler(queries, options))))
 	mux.Handle(historyapi.WithWriteTimeout(sandwatchv1connect.NewHistoryServiceHandler(histories, options)))
 	mux.Handle(sandwatchv1connect.NewProvisionServiceHandler(&provisionapi.Service{Bus: g.Bus, Cache: g.cache}, options))
@@ -91,10 +93,11 @@ func (g *gateway) routes() http.Handler {
 	return explainWrongProtocol(mux)
 }
 
-// sandboxService takes GetPipeline from the monitor, and the rest from the cache.
+// sandboxService takes GetPipeline from the monitor, CheckSandbox from the checker, and the rest from the cache.
 type sandboxService struct {
 	*cache.Service
 	*pipeline.Monitor
+	*checkapi.Checker
 }
 
 type health struct{ *gateway }

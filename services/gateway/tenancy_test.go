@@ -74,6 +74,7 @@ func startTenancy(t *testing.T, limits config.Limits) *tenancy {
 	require.NoError(t, err)
 	t.Cleanup(stop)
 	y.url = gatewaytest.Start(t, y.bus, gateway.Access{Authenticator: authenticator, Limits: limits})
+	y.answerChecks()
 	return y
 }
 

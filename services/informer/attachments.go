@@ -222,10 +222,8 @@ func (a *attachments) answerOne(uid string, publish func(*v1.Fact), now time.Tim
 		return false
 	}
 	namespace, missing := a.kind.NamespaceFor(s.subject.GetKey().GetNamespace()), false
-	answer := a.Summarize(s.links, func(name string) (found []observe.Attached) {
-		for _, object := range a.objects[link{namespace, name}] {
-			found = append(found, observe.Attached{Link: name, State: object.state, Event: a.events.get(objectID{namespace, object.uid}, now)})
-		}
+	answer := a.Summarize(s.links, func(name string) []observe.Attached {
+		found := a.find(namespace, name, now)
 		missing = missing || found == nil
 		return found
 	})
@@ -240,6 +238,14 @@ func (a *attachments) answerOne(uid string, publish func(*v1.Fact), now time.Tim
 		s.lastSent, s.lastSentAt, s.resentAfter = answer, time.Now().UnixNano(), 0
 	}
 	return false
+}
+
+// find returns the objects that a link leads to. The caller holds the lock.
+func (a *attachments) find(namespace, name string, now time.Time) (found []observe.Attached) {
+	for _, object := range a.objects[link{namespace, name}] {
+		found = append(found, observe.Attached{Link: name, State: object.state, Event: a.events.get(objectID{namespace, object.uid}, now)})
+	}
+	return found
 }
 
 // republish has a subject answered again if the store holds another answer than its last one.

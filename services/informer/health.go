@@ -62,6 +62,7 @@ func (h *health) repaired(err error) {
 // heartbeats tells the rest of the pipeline, and the log of this process, how current the facts are.
 func (i *informer) heartbeats(ctx context.Context) {
 	defer i.Ready(false)
+	defer i.checks.Listen(false)
 	last, next := &storev1.Heartbeat{ClusterError: "starting"}, time.Now().Add(store.HeartbeatInterval)
 	for interval := firstHeartbeatInterval; ; interval = min(2*interval, store.HeartbeatInterval) {
 		i.health.changed.waitAtMost(ctx, time.Until(next))
@@ -70,6 +71,8 @@ func (i *informer) heartbeats(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
+		// A replica that is not following the cluster leaves checks to the others.
+		i.checks.Listen(heartbeat.GetClusterError() == "")
 		if err := i.Bus.Store.SendHeartbeat(heartbeat); err != nil {
 			heartbeat.LogError = "NATS is not reachable"
 		}
@@ -149,7 +152,7 @@ func (i *informer) watching() bool { return i.health.clusterAnswers() && i.watch
 
 // warnings says what the informer does without, and what to change for that.
 func (i *informer) warnings() []string {
-	warnings := slices.Concat(i.watchWarnings(), i.positions.warnings(), i.outputs.warnings(time.Now()), i.outbox.losses.warnings(time.Now()))
+	warnings := slices.Concat(i.watchWarnings(), i.positions.warnings(), i.checks.warnings(), i.outputs.warnings(time.Now()), i.outbox.losses.warnings(time.Now()))
 	if namespaces := i.cache.untrustedNamespaces(); len(namespaces) > 0 {
 		warnings = append(warnings, "sandboxes in namespace "+joinFirstFew(namespaces)+" name a workspace, which is ignored, so its users do not see them;"+
 			" if only the platform can create sandboxes there, add the namespace to its profile's trustedNamespaces")

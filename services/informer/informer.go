@@ -64,6 +64,7 @@ type informer struct {
 	nodeHealth *nodeHealth
 	outputs    *outputs
 	longEvents longEvents
+	checks     *checks
 
 	outbox    *outbox
 	receipts  receipts
@@ -128,6 +129,7 @@ func newInformer(config Config) (*informer, error) {
 	i.nodeHealth = newNodeHealth(i.cache, i.outbox.put)
 	i.outputs = newOutputs(config.CrashOutput, api, i.metrics, i.outbox.put)
 	i.addWatchers(observer.Kinds())
+	i.checks = newChecks(i)
 	return i, nil
 }
 
@@ -216,7 +218,7 @@ func (i *informer) run(ctx context.Context) {
 		tasks.Go(func() { i.outputs.run(ctx) })
 		tasks.Go(func() { i.outputs.checkPermission(ctx, i.scope(), i.repairNow.raise) })
 	}
-	for _, w := range i.watchers {
+	for _, w := range slices.Concat(i.watchers, i.checks.watchers) {
 		tasks.Go(func() { w.run(ctx) })
 	}
 	awaitSettled(ctx, i.watchers)

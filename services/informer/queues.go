@@ -169,9 +169,7 @@ func (q *queues) look(subjects []*queuedSubject) (answers []*v1.Queue, newest, s
 	if len(subjects) == 0 || slices.ContainsFunc(q.sinks, func(s *queueSink) bool { return s.isListing }) {
 		return nil, 0, 0
 	}
-	q.index.CohortsKnown = !slices.ContainsFunc(q.sinks, func(s *queueSink) bool {
-		return !s.readable && (s.kind == observe.ClusterQueues || s.kind == observe.Cohorts)
-	})
+	q.index.CohortsKnown = q.cohortsKnown()
 	view := q.index.View()
 	for _, s := range subjects {
 		answers = append(answers, view.Answer(s.queue, types.UID(s.subject.GetObject().GetUid())))
@@ -180,6 +178,12 @@ func (q *queues) look(subjects []*queuedSubject) (answers []*v1.Queue, newest, s
 		newest, sum = max(newest, s.version), sum+s.version
 	}
 	return answers, newest, sum
+}
+
+func (q *queues) cohortsKnown() bool {
+	return !slices.ContainsFunc(q.sinks, func(s *queueSink) bool {
+		return !s.readable && (s.kind == observe.ClusterQueues || s.kind == observe.Cohorts)
+	})
 }
 
 func (s *queuedSubject) isDue(answer *v1.Queue, now time.Time) bool {

@@ -91,34 +91,15 @@ func (n *namespace) createPod(ctx context.Context, key *v1.SandboxKey, r fold.Re
 		// It is not final: during a change of configuration, another provisioner may have the template.
 		return &v1.Outcome{Reason: "TemplateMissing", Message: fmt.Sprintf("the provisioner has no template %q with a %s pod", templateName, role)}, nil
 	}
-	create := func(pod *corev1.Pod) (*corev1.Pod, error) {
+	var created *corev1.Pod
+	pod, err := template.Negotiate(key, r.Object.GetUid(), role, r.GetSpec(), func(pod *corev1.Pod) (err error) {
 		end := n.createCalls.begin(r.Object.GetUid())
-		created, err := n.pods.Create(ctx, pod, options)
+		created, err = n.pods.Create(ctx, pod, options)
 		end(err)
-		return created, err
-	}
-	var (
-		pod, created    *corev1.Pod
-		leftToNamespace []corev1.ResourceName
-		err             error
-	)
-	for {
-		if pod, err = template.Pod(key, r.Object.GetUid(), role, r.GetSpec(), leftToNamespace...); err != nil {
-			return &v1.Outcome{Reason: string(metav1.StatusReasonInvalid), Message: err.Error(), Final: true}, nil
-		}
-		created, err = create(pod)
-		for apierrors.IsForbidden(err) && podtemplate.AddDemandedLimits(&pod.Spec, err.Error()) {
-			created, err = create(pod)
-		}
-		if err == nil {
-			break
-		}
-		// If a LimitRange refuses our default request, omit it, so that the LimitRange's own default applies.
-		more := slices.DeleteFunc(podtemplate.OutOfRange(err.Error()), func(name corev1.ResourceName) bool { return slices.Contains(leftToNamespace, name) })
-		if len(more) == 0 {
-			break
-		}
-		leftToNamespace = append(leftToNamespace, more...)
+		return err
+	})
+	if pod == nil {
+		return &v1.Outcome{Reason: string(metav1.StatusReasonInvalid), Message: err.Error(), Final: true}, nil
 	}
 	if err == nil && len(options.DryRun) > 0 {
 		return nil, nil

@@ -25,6 +25,8 @@ type namespace struct {
 	name        string
 	pods        typedcore.PodInterface
 	podMetadata metadata.ResourceInterface
+	// dryRuns has a rate limiter of its own, so that checks cannot delay creates.
+	dryRuns typedcore.PodInterface
 
 	// The queues hold sandboxes' ids. singles is for creates of one pod, and groups for creates of several, which run one at a time.
 	singles, groups, removals, notices queue
@@ -40,12 +42,16 @@ func (p *provisioner) newNamespace(name string, connections *http.Client) (*name
 	if err != nil {
 		return nil, err
 	}
+	checks, err := typedcore.NewForConfigAndClient(p.Kube, connections)
+	if err != nil {
+		return nil, err
+	}
 	meta, err := metadata.NewForConfigAndClient(p.Kube, connections)
 	if err != nil {
 		return nil, err
 	}
 	return &namespace{
-		provisioner: p, name: name,
+		provisioner: p, name: name, dryRuns: checks.Pods(name),
 		pods: core.Pods(name), podMetadata: meta.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(name),
 		singles: newQueue(), groups: newQueue(), removals: newQueue(), notices: newQueue(),
 	}, nil

@@ -22,6 +22,7 @@ import (
 
 	storev1 "github.com/sandwatch/sandwatch/schemas/sandwatch/store/v1"
 	"github.com/sandwatch/sandwatch/services/internal/bus"
+	"github.com/sandwatch/sandwatch/services/internal/bus/store"
 	"github.com/sandwatch/sandwatch/services/internal/kube"
 	"github.com/sandwatch/sandwatch/services/internal/observe"
 	"github.com/sandwatch/sandwatch/services/internal/podtemplate"
@@ -53,6 +54,7 @@ type provisioner struct {
 	id         string
 	metrics    *metrics
 	namespaces map[string]*namespace
+	checks     store.CheckListener
 }
 
 // Run provisions until ctx ends. It fails at once if a template is invalid or a permission is missing.
@@ -68,6 +70,13 @@ func Run(ctx context.Context, config Config) error {
 		}
 		return err
 	}
+	p.checks.Serve = func() (func(), error) {
+		return p.Bus.Store.ServeDryRuns(p.Cluster, slices.Collect(maps.Keys(p.namespaces)), func(candidate *storev1.Candidate) (*storev1.DryRun, error) {
+			return p.tryPods(ctx, candidate)
+		})
+	}
+	p.checks.Listen(true)
+	defer p.checks.Listen(false)
 	stopAnswering, err := p.Bus.Store.ServeDiscovery(p.info)
 	if err != nil {
 		return err
@@ -75,6 +84,7 @@ func Run(ctx context.Context, config Config) error {
 
 	var work sync.WaitGroup
 	work.Go(func() { p.watchRequests(ctx) })
+	work.Go(func() { p.keepListening(ctx) })
 	work.Go(func() { p.sweepPeriodically(ctx) })
 	for _, n := range p.namespaces {
 		work.Go(func() { n.run(ctx) })
@@ -153,7 +163,7 @@ func (p *provisioner) checkPermissions(ctx context.Context) error {
 }
 
 func (p *provisioner) info() *storev1.Offer {
-	info := &storev1.Offer{Cluster: p.Cluster, Namespaces: p.Namespaces, Warnings: p.warnings()}
+	info := &storev1.Offer{Cluster: p.Cluster, Namespaces: p.Namespaces, Warnings: append(p.warnings(), p.checks.Warnings()...)}
 	for _, name := range slices.Sorted(maps.Keys(p.Templates)) {
 		info.Templates = append(info.Templates, &storev1.Template{Name: name, Roles: p.Templates[name].Roles()})
 	}

@@ -7,13 +7,13 @@ metadata:
   name: sandwatch-reader
 rules:
   - apiGroups: [""]
-    resources: [events, persistentvolumeclaims, pods]
+    resources: [events, limitranges, persistentvolumeclaims, pods, resourcequotas]
     verbs: [get, list, watch]
   - apiGroups: ["agents.x-k8s.io"]
     resources: [sandboxes]
     verbs: [get, list, watch]
   - apiGroups: ["extensions.agents.x-k8s.io"]
-    resources: [sandboxclaims]
+    resources: [sandboxclaims, sandboxtemplates, sandboxwarmpools]
     verbs: [get, list, watch]
   - apiGroups: ["kueue.x-k8s.io"]
     resources: [localqueues, workloads]
@@ -22,13 +22,22 @@ rules:
     resources: [localqueues/pendingworkloads]
     verbs: [get]
   - apiGroups: [""]
-    resources: [nodes]
+    resources: [namespaces, nodes, persistentvolumes]
     verbs: [get, list, watch]
   - apiGroups: ["karpenter.sh"]
     resources: [nodeclaims, nodepools]
     verbs: [get, list, watch]
   - apiGroups: ["kueue.x-k8s.io"]
     resources: [clusterqueues, cohorts, resourceflavors]
+    verbs: [get, list, watch]
+  - apiGroups: ["node.k8s.io"]
+    resources: [runtimeclasses]
+    verbs: [get, list, watch]
+  - apiGroups: ["scheduling.k8s.io"]
+    resources: [priorityclasses]
+    verbs: [get, list, watch]
+  - apiGroups: ["storage.k8s.io"]
+    resources: [storageclasses]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [configmaps]
@@ -39,4 +48,3 @@ rules:
   - {apiGroups: ["apps"], resources: [replicasets], verbs: [get, list, watch]}
   - {apiGroups: ["apps"], resources: [statefulsets], verbs: [get, list, watch]}
   - {apiGroups: ["batch"], resources: [jobs], verbs: [get, list, watch]}
-  - {apiGroups: ["extensions.agents.x-k8s.io"], resources: [sandboxwarmpools], verbs: [get, list, watch]}

@@ -871,7 +871,7 @@ var File_sandwatch_v1_gateway_proto protoreflect.FileDescriptor
 
 const file_sandwatch_v1_gateway_proto_rawDesc = "" +
 	"\n" +
-	"\x1asandwatch/v1/gateway.proto\x12\fsandwatch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19sandwatch/v1/report.proto\x1a\x1asandwatch/v1/sandbox.proto\x1a\x17sandwatch/v1/wait.proto\"}\n" +
+	"\x1asandwatch/v1/gateway.proto\x12\fsandwatch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18sandwatch/v1/check.proto\x1a\x19sandwatch/v1/report.proto\x1a\x1asandwatch/v1/sandbox.proto\x1a\x17sandwatch/v1/wait.proto\"}\n" +
 	"\x11GetSandboxRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tworkspace\x18\x02 \x01(\tR\tworkspace\x12\x18\n" +
@@ -938,11 +938,12 @@ const file_sandwatch_v1_gateway_proto_rawDesc = "" +
 	"\x06detail\x18\x04 \x01(\tR\x06detail\x12\x1a\n" +
 	"\bwarnings\x18\x05 \x03(\tR\bwarnings\x12<\n" +
 	"\flast_seen_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"lastSeenAt2\xae\x04\n" +
+	"lastSeenAt2\x8a\x05\n" +
 	"\x0eSandboxService\x12T\n" +
 	"\n" +
 	"GetSandbox\x12\x1f.sandwatch.v1.GetSandboxRequest\x1a .sandwatch.v1.GetSandboxResponse\"\x03\x90\x02\x01\x12W\n" +
-	"\vWaitSandbox\x12 .sandwatch.v1.WaitSandboxRequest\x1a!.sandwatch.v1.WaitSandboxResponse\"\x03\x90\x02\x01\x12]\n" +
+	"\vWaitSandbox\x12 .sandwatch.v1.WaitSandboxRequest\x1a!.sandwatch.v1.WaitSandboxResponse\"\x03\x90\x02\x01\x12Z\n" +
+	"\fCheckSandbox\x12!.sandwatch.v1.CheckSandboxRequest\x1a\".sandwatch.v1.CheckSandboxResponse\"\x03\x90\x02\x01\x12]\n" +
 	"\rListSandboxes\x12\".sandwatch.v1.ListSandboxesRequest\x1a#.sandwatch.v1.ListSandboxesResponse\"\x03\x90\x02\x01\x12b\n" +
 	"\x0eWatchSandboxes\x12#.sandwatch.v1.WatchSandboxesRequest\x1a$.sandwatch.v1.WatchSandboxesResponse\"\x03\x90\x02\x010\x01\x12Q\n" +
 	"\tGetReport\x12\x1e.sandwatch.v1.GetReportRequest\x1a\x1f.sandwatch.v1.GetReportResponse\"\x03\x90\x02\x01\x12W\n" +
@@ -980,9 +981,11 @@ var file_sandwatch_v1_gateway_proto_goTypes = []any{
 	(*Waited)(nil),                 // 15: sandwatch.v1.Waited
 	(*SandboxKey)(nil),             // 16: sandwatch.v1.SandboxKey
 	(*WaitSandboxRequest)(nil),     // 17: sandwatch.v1.WaitSandboxRequest
-	(*GetReportRequest)(nil),       // 18: sandwatch.v1.GetReportRequest
-	(*WaitSandboxResponse)(nil),    // 19: sandwatch.v1.WaitSandboxResponse
-	(*GetReportResponse)(nil),      // 20: sandwatch.v1.GetReportResponse
+	(*CheckSandboxRequest)(nil),    // 18: sandwatch.v1.CheckSandboxRequest
+	(*GetReportRequest)(nil),       // 19: sandwatch.v1.GetReportRequest
+	(*WaitSandboxResponse)(nil),    // 20: sandwatch.v1.WaitSandboxResponse
+	(*CheckSandboxResponse)(nil),   // 21: sandwatch.v1.CheckSandboxResponse
+	(*GetReportResponse)(nil),      // 22: sandwatch.v1.GetReportResponse
 }
 var file_sandwatch_v1_gateway_proto_depIdxs = []int32{
 	11, // 0: sandwatch.v1.GetSandboxResponse.sandbox:type_name -> sandwatch.v1.Sandbox
@@ -1000,18 +1003,20 @@ var file_sandwatch_v1_gateway_proto_depIdxs = []int32{
 	14, // 12: sandwatch.v1.Part.last_seen_at:type_name -> google.protobuf.Timestamp
 	0,  // 13: sandwatch.v1.SandboxService.GetSandbox:input_type -> sandwatch.v1.GetSandboxRequest
 	17, // 14: sandwatch.v1.SandboxService.WaitSandbox:input_type -> sandwatch.v1.WaitSandboxRequest
-	3,  // 15: sandwatch.v1.SandboxService.ListSandboxes:input_type -> sandwatch.v1.ListSandboxesRequest
-	6,  // 16: sandwatch.v1.SandboxService.WatchSandboxes:input_type -> sandwatch.v1.WatchSandboxesRequest
-	18, // 17: sandwatch.v1.SandboxService.GetReport:input_type -> sandwatch.v1.GetReportRequest
-	8,  // 18: sandwatch.v1.SandboxService.GetPipeline:input_type -> sandwatch.v1.GetPipelineRequest
-	1,  // 19: sandwatch.v1.SandboxService.GetSandbox:output_type -> sandwatch.v1.GetSandboxResponse
-	19, // 20: sandwatch.v1.SandboxService.WaitSandbox:output_type -> sandwatch.v1.WaitSandboxResponse
-	4,  // 21: sandwatch.v1.SandboxService.ListSandboxes:output_type -> sandwatch.v1.ListSandboxesResponse
-	7,  // 22: sandwatch.v1.SandboxService.WatchSandboxes:output_type -> sandwatch.v1.WatchSandboxesResponse
-	20, // 23: sandwatch.v1.SandboxService.GetReport:output_type -> sandwatch.v1.GetReportResponse
-	9,  // 24: sandwatch.v1.SandboxService.GetPipeline:output_type -> sandwatch.v1.GetPipelineResponse
-	19, // [19:25] is the sub-list for method output_type
-	13, // [13:19] is the sub-list for method input_type
+	18, // 15: sandwatch.v1.SandboxService.CheckSandbox:input_type -> sandwatch.v1.CheckSandboxRequest
+	3,  // 16: sandwatch.v1.SandboxService.ListSandboxes:input_type -> sandwatch.v1.ListSandboxesRequest
+	6,  // 17: sandwatch.v1.SandboxService.WatchSandboxes:input_type -> sandwatch.v1.WatchSandboxesRequest
+	19, // 18: sandwatch.v1.SandboxService.GetReport:input_type -> sandwatch.v1.GetReportRequest
+	8,  // 19: sandwatch.v1.SandboxService.GetPipeline:input_type -> sandwatch.v1.GetPipelineRequest
+	1,  // 20: sandwatch.v1.SandboxService.GetSandbox:output_type -> sandwatch.v1.GetSandboxResponse
+	20, // 21: sandwatch.v1.SandboxService.WaitSandbox:output_type -> sandwatch.v1.WaitSandboxResponse
+	21, // 22: sandwatch.v1.SandboxService.CheckSandbox:output_type -> sandwatch.v1.CheckSandboxResponse
+	4,  // 23: sandwatch.v1.SandboxService.ListSandboxes:output_type -> sandwatch.v1.ListSandboxesResponse
+	7,  // 24: sandwatch.v1.SandboxService.WatchSandboxes:output_type -> sandwatch.v1.WatchSandboxesResponse
+	22, // 25: sandwatch.v1.SandboxService.GetReport:output_type -> sandwatch.v1.GetReportResponse
+	9,  // 26: sandwatch.v1.SandboxService.GetPipeline:output_type -> sandwatch.v1.GetPipelineResponse
+	20, // [20:27] is the sub-list for method output_type
+	13, // [13:20] is the sub-list for method input_type
 	13, // [13:13] is the sub-list for extension type_name
 	13, // [13:13] is the sub-list for extension extendee
 	0,  // [0:13] is the sub-list for field type_name
@@ -1022,6 +1027,7 @@ func file_sandwatch_v1_gateway_proto_init() {
 	if File_sandwatch_v1_gateway_proto != nil {
 		return
 	}
+	file_sandwatch_v1_check_proto_init()
 	file_sandwatch_v1_report_proto_init()
 	file_sandwatch_v1_sandbox_proto_init()
 	file_sandwatch_v1_wait_proto_init()

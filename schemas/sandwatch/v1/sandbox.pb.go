@@ -420,7 +420,11 @@ type Sandbox struct {
 	// What a sandbox that is provisioning is doing now, such as "running init container clone".
 	Activity string `protobuf:"bytes,29,opt,name=activity,proto3" json:"activity,omitempty"`
 	// The last thing that stopped it after it had been placed. It stays when the sandbox recovers.
-	Interruption  *Interruption `protobuf:"bytes,30,opt,name=interruption,proto3" json:"interruption,omitempty"`
+	Interruption *Interruption `protobuf:"bytes,30,opt,name=interruption,proto3" json:"interruption,omitempty"`
+	// The sandbox does not exist: this is CheckSandbox's answer. A blocker then has a message only if Kubernetes did say it, as in a dry run.
+	Predicted bool `protobuf:"varint,33,opt,name=predicted,proto3" json:"predicted,omitempty"`
+	// What a prediction has left out, a sentence each.
+	NotChecked    []string `protobuf:"bytes,34,rep,name=not_checked,json=notChecked,proto3" json:"not_checked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -661,6 +665,20 @@ func (x *Sandbox) GetActivity() string {
 func (x *Sandbox) GetInterruption() *Interruption {
 	if x != nil {
 		return x.Interruption
+	}
+	return nil
+}
+
+func (x *Sandbox) GetPredicted() bool {
+	if x != nil {
+		return x.Predicted
+	}
+	return false
+}
+
+func (x *Sandbox) GetNotChecked() []string {
+	if x != nil {
+		return x.NotChecked
 	}
 	return nil
 }
@@ -1441,7 +1459,8 @@ const file_sandwatch_v1_sandbox_proto_rawDesc = "" +
 	"SandboxKey\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x0e\n" +
-	"\x02id\x18\x03 \x01(\tR\x02id\"\xd6\t\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\"\x95\n" +
+	"\n" +
 	"\aSandbox\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tworkspace\x18\x02 \x01(\tR\tworkspace\x12\x12\n" +
@@ -1478,7 +1497,10 @@ const file_sandwatch_v1_sandbox_proto_rawDesc = "" +
 	"\x05claim\x18\x1b \x01(\tR\x05claim\x12\x1b\n" +
 	"\twarm_pool\x18\x1c \x01(\tR\bwarmPool\x12\x1a\n" +
 	"\bactivity\x18\x1d \x01(\tR\bactivity\x12>\n" +
-	"\finterruption\x18\x1e \x01(\v2\x1a.sandwatch.v1.InterruptionR\finterruption\x1a9\n" +
+	"\finterruption\x18\x1e \x01(\v2\x1a.sandwatch.v1.InterruptionR\finterruption\x12\x1c\n" +
+	"\tpredicted\x18! \x01(\bR\tpredicted\x12\x1f\n" +
+	"\vnot_checked\x18\" \x03(\tR\n" +
+	"notChecked\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +

@@ -10,6 +10,7 @@ export type Methods = {
   "HistoryService/StreamTimeline": [StreamTimelineRequest, StreamTimelineResponse];
   "ProvisionService/CreateSandbox": [CreateSandboxRequest, CreateSandboxResponse];
   "ProvisionService/DeleteSandbox": [DeleteSandboxRequest, DeleteSandboxResponse];
+  "SandboxService/CheckSandbox": [CheckSandboxRequest, CheckSandboxResponse];
   "SandboxService/GetPipeline": [GetPipelineRequest, GetPipelineResponse];
   "SandboxService/GetReport": [GetReportRequest, GetReportResponse];
   "SandboxService/GetSandbox": [GetSandboxRequest, GetSandboxResponse];
@@ -75,6 +76,19 @@ export interface CauseGroup {
   example?: Sandbox;
   at?: string;
   any_cause_count?: number;
+}
+
+export interface CheckSandboxRequest {
+  name?: string;
+  workspace?: string;
+  cluster?: string;
+  namespace?: string;
+  spec?: SandboxSpec;
+  manifest?: string;
+}
+
+export interface CheckSandboxResponse {
+  sandbox?: Sandbox;
 }
 
 export interface ClusterAutoscaler {
@@ -444,6 +458,8 @@ export interface Sandbox {
   warm_pool?: string;
   activity?: string;
   interruption?: Interruption;
+  predicted?: boolean;
+  not_checked?: string[];
 }
 
 export interface SandboxKey {

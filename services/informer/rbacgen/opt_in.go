@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"log"
 	"slices"
@@ -11,13 +12,20 @@ import (
 
 // kindsOf returns the kinds that a profile asks for by that name or, for "", those that are always watched.
 func kindsOf(optIn string) []*observe.Kind {
-	return slices.DeleteFunc(observe.Kinds(), func(kind *observe.Kind) bool { return kind.OptIn != optIn })
+	kinds := slices.DeleteFunc(slices.Concat(observe.Kinds(), observe.CheckKinds), func(kind *observe.Kind) bool {
+		// Checks watch warm pools whether or not a profile asks for their facts.
+		return kind.OptIn != optIn || kind == observe.SandboxWarmPools
+	})
+	slices.SortFunc(kinds, func(a, b *observe.Kind) int {
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource))
+	})
+	return kinds
 }
 
 // optIns returns the names by which a profile can ask for kinds.
 func optIns() (names []string) {
 	for _, kind := range observe.Kinds() {
-		if kind.OptIn != "" && !slices.Contains(names, kind.OptIn) {
+		if kind.OptIn != "" && len(kindsOf(kind.OptIn)) > 0 && !slices.Contains(names, kind.OptIn) {
 			names = append(names, kind.OptIn)
 		}
 	}

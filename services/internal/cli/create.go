@@ -44,13 +44,8 @@ func (a *app) createCommand() *cobra.Command {
 			"After a slow start that is longer, up to " + duration.Format(wait.MaxSettleTime) + ". A command that completes with 0 is a success at once.\n\n" +
 			"A sandbox that waits for room is never deleted unless --rollback is given. One whose image cannot be\n" +
 			"pulled as written, or that the cluster refuses, is rolled back unless --keep is given.",
-		Example: "  sandwatch sandbox create --name demo --from docker.io/library/alpine:3 --memory 512Mi",
-		Args: func(command *cobra.Command, args []string) error {
-			if len(args) > 0 && command.ArgsLenAtDash() != 0 {
-				return Usagef("unexpected %q: give the name with --name, the image with --from, and a command after --", args[0])
-			}
-			return nil
-		},
+		Example:           "  sandwatch sandbox create --name demo --from docker.io/library/alpine:3 --memory 512Mi",
+		Args:              commandAfterDash,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, args []string) error {
 			c.spec.Command = args
@@ -61,6 +56,20 @@ func (a *app) createCommand() *cobra.Command {
 			return a.create(command.Context(), c, create)
 		},
 	}
+	c.addSpecFlags(command)
+	c.addWaitFlags(command)
+	return command
+}
+
+func commandAfterDash(command *cobra.Command, args []string) error {
+	if len(args) > 0 && command.ArgsLenAtDash() != 0 {
+		return Usagef("unexpected %q: give the name with --name, the image with --from, and a command after --", args[0])
+	}
+	return nil
+}
+
+// addSpecFlags adds the flags that describe the sandbox.
+func (c *createFlags) addSpecFlags(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&c.spec.Image, "from", "", "the sandbox's `image`")
 	flags.StringVar(&c.name, "name", "", "the sandbox's name (default: a random one)")
@@ -69,11 +78,15 @@ func (a *app) createCommand() *cobra.Command {
 	flags.Int32Var(&c.spec.Gpu, "gpu", 0, "its `number` of GPUs")
 	flags.StringVar(&c.spec.Template, "template", "", `one of the provisioner's templates (default "default")`)
 	flags.StringSliceVar(&c.labels, "label", nil, "a label for its pods, as `KEY=VALUE`; may be repeated")
+}
+
+// addWaitFlags adds the flags that say what to do once it is requested.
+func (c *createFlags) addWaitFlags(command *cobra.Command) {
+	flags := command.Flags()
 	flags.BoolVar(&c.detach, "detach", false, "return once the request is recorded")
 	flags.BoolVar(&c.rollback, "rollback", false, "delete the sandbox after any failure or timeout")
 	flags.BoolVar(&c.keep, "keep", false, "keep the sandbox even if it cannot work as written")
 	waitFlags(command, &c.Options)
-	return command
 }
 
 // request checks the flags, and builds the request from them.
@@ -107,10 +120,12 @@ func (a *app) create(ctx context.Context, c *createFlags, create *v1.CreateSandb
 	if err != nil {
 		return err
 	}
+	warn := a.checkBeside(ctx, gateway, create)
 	created, err := gateway.Create(ctx, create)
 	if err != nil {
 		return err
 	}
+	warn()
 	attempt := wait.Attempt{Key: created.GetKey(), ID: created.GetAttempt()}
 	name, workspace := attempt.Key.GetId(), attempt.Key.GetNamespace()
 	if c.detach {

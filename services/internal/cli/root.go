@@ -103,7 +103,7 @@ func (a *app) sandboxCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "sandbox",
 		Aliases: []string{"sandboxes"},
-		Short:   "List, inspect, wait for, create and delete sandboxes",
+		Short:   "List, inspect, wait for, check, create and delete sandboxes",
 	}
 	a.clientFlags(command)
 	command.AddCommand(
@@ -113,6 +113,7 @@ func (a *app) sandboxCommand() *cobra.Command {
 		a.getCommand(),
 		a.waitCommand(),
 		a.eventsCommand(),
+		a.checkCommand(),
 		a.createCommand(),
 		a.deleteCommand(),
 	)

@@ -22,6 +22,7 @@ type Limits struct {
 	PageSize         int   `json:"pageSize"`
 	StreamsPerCaller int   `json:"streamsPerCaller"`
 	CreatesPerMinute int   `json:"createsPerMinute"`
+	ChecksPerMinute  int   `json:"checksPerMinute"`
 	HistoryBytes     Bytes `json:"historyBytes"`
 }
 
@@ -31,6 +32,7 @@ func (l Limits) WithDefaults() Limits {
 		PageSize:         cmp.Or(l.PageSize, v1.MaxPageSize),
 		StreamsPerCaller: cmp.Or(l.StreamsPerCaller, 256),
 		CreatesPerMinute: cmp.Or(l.CreatesPerMinute, 120),
+		ChecksPerMinute:  cmp.Or(l.ChecksPerMinute, 300),
 		HistoryBytes:     cmp.Or(l.HistoryBytes, 320<<20),
 	}
 }
@@ -45,6 +47,8 @@ func (l Limits) check() error {
 		return fmt.Errorf("limits.streamsPerCaller is %d, and must be at least 1", l.StreamsPerCaller)
 	case l.CreatesPerMinute < 0:
 		return fmt.Errorf("limits.createsPerMinute is %d, and must be at least 1", l.CreatesPerMinute)
+	case l.ChecksPerMinute < 0:
+		return fmt.Errorf("limits.checksPerMinute is %d, and must be at least 1", l.ChecksPerMinute)
 	case l.HistoryBytes != 0 && l.HistoryBytes < MinHistoryBytes:
 		return fmt.Errorf("limits.historyBytes is %d bytes, and must be at least 192Mi", l.HistoryBytes)
 	}

@@ -38,7 +38,7 @@ func trimJob(job *batchv1.Job) (*corev1.PodTemplateSpec, *v1.SandboxState) {
 		}
 		finished = finished || c.Type == batchv1.JobComplete
 	}
-	switch queue := job.Labels[labelQueue]; {
+	switch queue := job.Labels[LabelQueue]; {
 	case finished:
 	case isSuspended(job) && queue != "":
 		controller.Queue = word(queue)

@@ -10,9 +10,9 @@ import (
 
 const (
 	kueueGroup = "kueue.x-k8s.io"
-	// labelQueue is how a pod or a Job asks for one of Kueue's queues. Until it is admitted, a pod has gateAdmission and a Job is suspended.
-	labelQueue    = kueueGroup + "/queue-name"
-	gateAdmission = kueueGroup + "/admission"
+	// LabelQueue is how a pod or a Job asks for one of Kueue's queues. Until it is admitted, a pod has GateAdmission and a Job is suspended.
+	LabelQueue    = kueueGroup + "/queue-name"
+	GateAdmission = kueueGroup + "/admission"
 )
 
 // Kueue's kinds are read together, by package queue.
@@ -48,7 +48,7 @@ const VisibilityGroup = "visibility." + kueueGroup
 
 // AwaitedQueue returns the LocalQueue that a pod or a Job asks for, and whether Kueue holds it back.
 func AwaitedQueue(object metav1.Object) (name string, held bool) {
-	name = object.GetLabels()[labelQueue]
+	name = object.GetLabels()[LabelQueue]
 	switch object := object.(type) {
 	case *corev1.Pod:
 		held = IsKueueGated(gateNames(object))
@@ -59,7 +59,7 @@ func AwaitedQueue(object metav1.Object) (name string, held bool) {
 }
 
 // IsKueueGated reports whether a pod with these scheduling gates waits for Kueue to admit it.
-func IsKueueGated(gates []string) bool { return slices.Contains(gates, gateAdmission) }
+func IsKueueGated(gates []string) bool { return slices.Contains(gates, GateAdmission) }
 
 func gateNames(pod *corev1.Pod) (names []string) {
 	for _, gate := range first(pod.Spec.SchedulingGates) {

@@ -32,7 +32,6 @@ subjects: [{kind: ServiceAccount, name: {{ $account }}, namespace: {{ quote $roo
 {{- else if not (or .selector .idLabel) }}
 {{- $asked = concat $asked (get $kinds.profileControllers (toString .name) | default list) }}
 {{- end }}
-{{- if .warmPools }}{{ $asked = append $asked "SandboxWarmPool" }}{{ end }}
 {{- end }}
 {{- range $name, $rules := $kinds.optIn }}{{ if has $name $asked }}{{ $watched = concat $watched $rules }}{{ end }}{{ end }}
 {{- if or .Values.informer.crashOutput .Values.config.crashOutput }}

@@ -39,6 +39,9 @@ const (
 	// SandboxServiceWaitSandboxProcedure is the fully-qualified name of the SandboxService's
 	// WaitSandbox RPC.
 	SandboxServiceWaitSandboxProcedure = "/sandwatch.v1.SandboxService/WaitSandbox"
+	// SandboxServiceCheckSandboxProcedure is the fully-qualified name of the SandboxService's
+	// CheckSandbox RPC.
+	SandboxServiceCheckSandboxProcedure = "/sandwatch.v1.SandboxService/CheckSandbox"
 	// SandboxServiceListSandboxesProcedure is the fully-qualified name of the SandboxService's
 	// ListSandboxes RPC.
 	SandboxServiceListSandboxesProcedure = "/sandwatch.v1.SandboxService/ListSandboxes"
@@ -61,6 +64,9 @@ type SandboxServiceClient interface {
 	// WaitSandbox returns when a sandbox is ready, needs action or has ended, or when the time is up, which is no error.
 	// It looks for up to 30 seconds for one that does not exist yet, and then answers as GetSandbox does.
 	WaitSandbox(context.Context, *connect.Request[v1.WaitSandboxRequest]) (*connect.Response[v1.WaitSandboxResponse], error)
+	// CheckSandbox returns the status that a sandbox would have, and creates nothing. It needs the role user.
+	// It fails with InvalidArgument, which names the field, and with Unavailable when no informer answers.
+	CheckSandbox(context.Context, *connect.Request[v1.CheckSandboxRequest]) (*connect.Response[v1.CheckSandboxResponse], error)
 	// ListSandboxes returns one page, ordered by workspace and name.
 	ListSandboxes(context.Context, *connect.Request[v1.ListSandboxesRequest]) (*connect.Response[v1.ListSandboxesResponse], error)
 	// WatchSandboxes sends what matches, then every change. A slow client skips to the newest state.
@@ -93,6 +99,13 @@ func NewSandboxServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			httpClient,
 			baseURL+SandboxServiceWaitSandboxProcedure,
 			connect.WithSchema(sandboxServiceMethods.ByName("WaitSandbox")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		checkSandbox: connect.NewClient[v1.CheckSandboxRequest, v1.CheckSandboxResponse](
+			httpClient,
+			baseURL+SandboxServiceCheckSandboxProcedure,
+			connect.WithSchema(sandboxServiceMethods.ByName("CheckSandbox")),
 			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 			connect.WithClientOptions(opts...),
 		),
@@ -131,6 +144,7 @@ func NewSandboxServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 type sandboxServiceClient struct {
 	getSandbox     *connect.Client[v1.GetSandboxRequest, v1.GetSandboxResponse]
 	waitSandbox    *connect.Client[v1.WaitSandboxRequest, v1.WaitSandboxResponse]
+	checkSandbox   *connect.Client[v1.CheckSandboxRequest, v1.CheckSandboxResponse]
 	listSandboxes  *connect.Client[v1.ListSandboxesRequest, v1.ListSandboxesResponse]
 	watchSandboxes *connect.Client[v1.WatchSandboxesRequest, v1.WatchSandboxesResponse]
 	getReport      *connect.Client[v1.GetReportRequest, v1.GetReportResponse]
@@ -145,6 +159,11 @@ func (c *sandboxServiceClient) GetSandbox(ctx context.Context, req *connect.Requ
 // WaitSandbox calls sandwatch.v1.SandboxService.WaitSandbox.
 func (c *sandboxServiceClient) WaitSandbox(ctx context.Context, req *connect.Request[v1.WaitSandboxRequest]) (*connect.Response[v1.WaitSandboxResponse], error) {
 	return c.waitSandbox.CallUnary(ctx, req)
+}
+
+// CheckSandbox calls sandwatch.v1.SandboxService.CheckSandbox.
+func (c *sandboxServiceClient) CheckSandbox(ctx context.Context, req *connect.Request[v1.CheckSandboxRequest]) (*connect.Response[v1.CheckSandboxResponse], error) {
+	return c.checkSandbox.CallUnary(ctx, req)
 }
 
 // ListSandboxes calls sandwatch.v1.SandboxService.ListSandboxes.
@@ -175,6 +194,9 @@ type SandboxServiceHandler interface {
 	// WaitSandbox returns when a sandbox is ready, needs action or has ended, or when the time is up, which is no error.
 	// It looks for up to 30 seconds for one that does not exist yet, and then answers as GetSandbox does.
 	WaitSandbox(context.Context, *connect.Request[v1.WaitSandboxRequest]) (*connect.Response[v1.WaitSandboxResponse], error)
+	// CheckSandbox returns the status that a sandbox would have, and creates nothing. It needs the role user.
+	// It fails with InvalidArgument, which names the field, and with Unavailable when no informer answers.
+	CheckSandbox(context.Context, *connect.Request[v1.CheckSandboxRequest]) (*connect.Response[v1.CheckSandboxResponse], error)
 	// ListSandboxes returns one page, ordered by workspace and name.
 	ListSandboxes(context.Context, *connect.Request[v1.ListSandboxesRequest]) (*connect.Response[v1.ListSandboxesResponse], error)
 	// WatchSandboxes sends what matches, then every change. A slow client skips to the newest state.
@@ -203,6 +225,13 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 		SandboxServiceWaitSandboxProcedure,
 		svc.WaitSandbox,
 		connect.WithSchema(sandboxServiceMethods.ByName("WaitSandbox")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	sandboxServiceCheckSandboxHandler := connect.NewUnaryHandler(
+		SandboxServiceCheckSandboxProcedure,
+		svc.CheckSandbox,
+		connect.WithSchema(sandboxServiceMethods.ByName("CheckSandbox")),
 		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 		connect.WithHandlerOptions(opts...),
 	)
@@ -240,6 +269,8 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 			sandboxServiceGetSandboxHandler.ServeHTTP(w, r)
 		case SandboxServiceWaitSandboxProcedure:
 			sandboxServiceWaitSandboxHandler.ServeHTTP(w, r)
+		case SandboxServiceCheckSandboxProcedure:
+			sandboxServiceCheckSandboxHandler.ServeHTTP(w, r)
 		case SandboxServiceListSandboxesProcedure:
 			sandboxServiceListSandboxesHandler.ServeHTTP(w, r)
 		case SandboxServiceWatchSandboxesProcedure:
@@ -263,6 +294,10 @@ func (UnimplementedSandboxServiceHandler) GetSandbox(context.Context, *connect.R
 
 func (UnimplementedSandboxServiceHandler) WaitSandbox(context.Context, *connect.Request[v1.WaitSandboxRequest]) (*connect.Response[v1.WaitSandboxResponse], error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("sandwatch.v1.SandboxService.WaitSandbox is not implemented"))
+}
+
+func (UnimplementedSandboxServiceHandler) CheckSandbox(context.Context, *connect.Request[v1.CheckSandboxRequest]) (*connect.Response[v1.CheckSandboxResponse], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("sandwatch.v1.SandboxService.CheckSandbox is not implemented"))
 }
 
 func (UnimplementedSandboxServiceHandler) ListSandboxes(context.Context, *connect.Request[v1.ListSandboxesRequest]) (*connect.Response[v1.ListSandboxesResponse], error) {

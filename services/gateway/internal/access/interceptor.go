@@ -37,6 +37,7 @@ var rules = map[string]requirement{
 	api.SandboxServiceWatchSandboxesProcedure: needViewer,
 	api.SandboxServiceGetReportProcedure:      needViewer,
 	api.SandboxServiceGetPipelineProcedure:    needViewer,
+	api.SandboxServiceCheckSandboxProcedure:   needUser,
 
 	api.SummaryServiceGetSummaryProcedure: needViewer,
 
@@ -86,7 +87,7 @@ func (i interceptor) admit(ctx context.Context, procedure string, header http.He
 	case needed >= needViewer && !c.anywhere(c.MayView):
 		return nil, rpcerror.Newf(connect.CodePermissionDenied, "%q has no role in any workspace; ask an operator for a binding", c.Subject)
 	case needed >= needUser && !c.anywhere(c.MayUse):
-		return nil, rpcerror.Newf(connect.CodePermissionDenied, "%q is only a viewer; to create and delete, ask an operator for the role user", c.Subject)
+		return nil, rpcerror.Newf(connect.CodePermissionDenied, "%q is only a viewer; to check, create and delete, ask an operator for the role user", c.Subject)
 	}
 	return c, nil
 }
@@ -113,6 +114,9 @@ func (i interceptor) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 		c, err := i.admit(ctx, call.Spec().Procedure, call.Header())
 		if create, ok := call.Any().(*v1.CreateSandboxRequest); ok && err == nil && c.token != "" {
 			err = i.admitCreate(c, create)
+		}
+		if call.Spec().Procedure == api.SandboxServiceCheckSandboxProcedure && err == nil && c.token != "" {
+			err = i.quotas.check(c.Subject)
 		}
 		if err != nil {
 			return nil, err

@@ -29,6 +29,8 @@ type Cluster struct {
 	autoscaledIn map[string]bool
 	// daemons has the pods that stay for as long as their node does.
 	daemons map[types.UID]bool
+	// hostPorts has the placed pods that hold any. Only Filter reads it.
+	hostPorts map[types.UID][]hostPort
 
 	karpenter         karpenter
 	clusterAutoscaler clusterAutoscaler
@@ -43,7 +45,7 @@ type placement struct {
 func NewCluster() *Cluster {
 	return &Cluster{
 		byName: map[string]*node{}, pods: map[types.UID]placement{}, autoscaledIn: map[string]bool{}, daemons: map[types.UID]bool{},
-		karpenter: newKarpenter(),
+		hostPorts: map[types.UID][]hostPort{}, karpenter: newKarpenter(),
 	}
 }
 
@@ -109,6 +111,9 @@ func (c *Cluster) setUsage(pod *corev1.Pod) bool {
 	n := c.node(pod.Spec.NodeName)
 	n.used.add(requests, 1)
 	c.pods[uid] = placement{n, requests}
+	if ports := hostPortsOf(pod); len(ports) > 0 {
+		c.hostPorts[uid] = ports
+	}
 	if isDaemon(pod) {
 		c.daemons[uid] = true
 		n.daemons.add(requests, 1)
@@ -132,6 +137,7 @@ func (c *Cluster) DeletePod(uid types.UID) bool {
 		return false
 	}
 	delete(c.pods, uid)
+	delete(c.hostPorts, uid)
 	old.node.used.add(old.requests, -1)
 	if c.daemons[uid] {
 		delete(c.daemons, uid)

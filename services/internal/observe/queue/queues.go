@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 )
@@ -25,9 +26,18 @@ type queueObject struct {
 		CohortName     string          `json:"cohortName"`
 		ParentName     string          `json:"parentName"`
 		ResourceGroups []resourceGroup `json:"resourceGroups"`
+
+		NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector"`
 	} `json:"spec"`
 	Status struct {
-		Conditions []metav1.Condition `json:"conditions"`
+		Conditions         []metav1.Condition `json:"conditions"`
+		FlavorsReservation []struct {
+			Name      string `json:"name"`
+			Resources []struct {
+				Name  corev1.ResourceName `json:"name"`
+				Total resource.Quantity   `json:"total"`
+			} `json:"resources"`
+		} `json:"flavorsReservation"`
 	} `json:"status"`
 }
 
@@ -81,22 +91,25 @@ func trimLocalQueue(object *queueObject) *localQueue {
 type cohort struct {
 	parent string
 	groups []resourceGroup
+	// reserved is what a ClusterQueue has given out.
+	reserved map[flavorResource]int64
 }
 
 func trimCohort(object *queueObject) *cohort {
-	return &cohort{cmp.Or(object.Spec.CohortName, object.Spec.Cohort, object.Spec.ParentName), object.Spec.ResourceGroups}
+	return &cohort{cmp.Or(object.Spec.CohortName, object.Spec.Cohort, object.Spec.ParentName), object.Spec.ResourceGroups, reservedIn(object)}
 }
 
 type clusterQueue struct {
 	cohort
 	state
 	strict, fairShared bool
+	namespaces         labels.Selector
 }
 
 func trimClusterQueue(object *queueObject) *clusterQueue {
 	return &clusterQueue{
 		cohort: *trimCohort(object), state: stateOf(object), strict: object.Spec.QueueingStrategy == "StrictFIFO",
-		fairShared: object.Spec.AdmissionScope.AdmissionMode == "UsageBasedAdmissionFairSharing",
+		fairShared: object.Spec.AdmissionScope.AdmissionMode == "UsageBasedAdmissionFairSharing", namespaces: namespacesOf(object),
 	}
 }
 

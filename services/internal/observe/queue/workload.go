@@ -28,14 +28,10 @@ const (
 type workloadObject struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
-		QueueName string `json:"queueName"`
-		Priority  int32  `json:"priority"`
-		Active    *bool  `json:"active"`
-		PodSets   []struct {
-			Count    int32                  `json:"count"`
-			MinCount *int32                 `json:"minCount"`
-			Template corev1.PodTemplateSpec `json:"template"`
-		} `json:"podSets"`
+		QueueName string   `json:"queueName"`
+		Priority  int32    `json:"priority"`
+		Active    *bool    `json:"active"`
+		PodSets   []podSet `json:"podSets"`
 	} `json:"spec"`
 	Status struct {
 		Conditions      []metav1.Condition `json:"conditions"`
@@ -54,6 +50,12 @@ type workloadObject struct {
 			} `json:"podSetAssignments"`
 		} `json:"admission"`
 	} `json:"status"`
+}
+
+type podSet struct {
+	Count    int32                  `json:"count"`
+	MinCount *int32                 `json:"minCount"`
+	Template corev1.PodTemplateSpec `json:"template"`
 }
 
 type amounts map[corev1.ResourceName]int64
