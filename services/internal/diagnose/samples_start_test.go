@@ -107,6 +107,7 @@ var startSamples = []sample{
 	{"volume_unbound", undecided, "ProvisioningFailed", `failed to provision volume with StorageClass "fast": Post "https://storage.test/v2/volumes": insufficient capacity, insufficient storage`},
 
 	{"pod_invalid", needsAction, "FailedCreate", `Error creating: Pod "box" is invalid: [spec.containers[0].image: Required value, spec.containers[0].imagePullPolicy: Unsupported value: "pull policy"]`},
+	{"pod_invalid", needsAction, "ReconcilerError", "Error seen: " + refusedPod + "conflict: runtimeClass.scheduling.nodeSelector[disk] = ssd; pod.spec.nodeSelector[disk] = hdd"},
 	{"pod_invalid", needsAction, "FailedCreate", refusedPod + "the integer value of priority (5) must not be provided in pod spec; priority admission controller computed 0 from the given PriorityClass name"},
 	{"webhook_denied", needsAction, "FailedCreate", `pods "box" is invalid: : ValidatingAdmissionPolicy 'probes' with binding 'probes' denied request: readiness probe failed validation`},
 	{"probe_failing", undecided, "Killing", `Killing container with docker id 0123: pod "box" container "agent" is unhealthy, it will be killed and re-created.`},

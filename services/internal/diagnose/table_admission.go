@@ -7,7 +7,7 @@ const ReasonQueued = "CreateQueued"
 var invalidSigns = NewPhrases(`Pod "NAME" is invalid`, "Pod is invalid", `"NAME" is invalid … Invalid value`, `"NAME" is invalid … Required value`,
 	`"NAME" is invalid … Unsupported value`, `"NAME" is invalid … Duplicate value`, `"NAME" is invalid … Too long`,
 	`"NAME" is invalid: spec.field`, "cannot be handled as a Pod", "strict decoding error", "must not be provided in pod spec",
-	"Overhead doesn't match RuntimeClass's", "Overhead set without corresponding RuntimeClass")
+	"Overhead doesn't match RuntimeClass's", "Overhead set without corresponding RuntimeClass", "conflict: runtimeClass.scheduling.nodeSelector")
 
 var admissionCauses = []Cause{
 	// A webhook or a policy may say anything, so it is recognised before the words of other refusals.
