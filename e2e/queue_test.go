@@ -9,6 +9,7 @@ import (
 
 	"github.com/sandwatch/sandwatch/e2e/cluster"
 	"github.com/sandwatch/sandwatch/e2e/harness"
+	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 )
 
 // Kueue does not run here, so the test writes its objects. e2e/kueue has the real one.
@@ -25,7 +26,7 @@ func TestKueuesObjectsAreWatchedWithTheChartsRights(t *testing.T) {
 	quota := func(cpu string) []cluster.Object {
 		return []cluster.Object{{"coveredResources": []string{"cpu"}, "flavors": []cluster.Object{{"name": "spot", "resources": []cluster.Object{{"name": "cpu", "nominalQuota": cpu}}}}}}
 	}
-	env.Create(api, "ClusterQueue", clusterScoped("shared"), cluster.Object{"spec": cluster.Object{"cohortName": "all", "resourceGroups": quota("1")}})
+	env.Create(api, "ClusterQueue", clusterScoped("shared"), cluster.Object{"spec": cluster.Object{"cohortName": "all", "namespaceSelector": cluster.Object{}, "resourceGroups": quota("1")}})
 	env.Create(api, "LocalQueue", metav1.ObjectMeta{Name: "team", Namespace: env.Namespace}, cluster.Object{"spec": cluster.Object{"clusterQueue": "shared"}})
 	spec := cluster.PodSpec(cluster.Container("sandbox", cluster.WorkloadImage, cluster.Resources{"cpu": "2"}))
 	spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "kueue.x-k8s.io/admission"}}
@@ -35,6 +36,8 @@ func TestKueuesObjectsAreWatchedWithTheChartsRights(t *testing.T) {
 		"spec": cluster.Object{"queueName": "team", "podSets": []cluster.Object{{"count": 1, "template": cluster.Object{"spec": spec}}}},
 	})
 	with.Await("queued", needsAction, harness.Cause("queue_refused"), explains("can give at most 1 CPU"))
+	check := []string{"--from", cluster.WorkloadImage, "--cpu", "2", "--label", "kueue.x-k8s.io/queue-name=team"}
+	assert.True(t, explains("can give at most 1 CPU")(awaitPrediction(t, with, v1.Verdict_VERDICT_NEEDS_ACTION, "queue_refused", check...)))
 
 	env.Create(api, "Cohort", clusterScoped("all"), cluster.Object{"spec": cluster.Object{"resourceGroups": quota("1")}})
 	with.Await("queued", isWaiting, harness.Cause("queued"))

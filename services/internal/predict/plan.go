@@ -170,6 +170,7 @@ func (t *trial) readIdentity(p *plan, owner *v1.Fact) {
 		}
 	}
 	p.identity = cmp.Or(owner.GetPod().GetIdentity(), owner.GetSandbox().GetIdentity(), owner.GetClaim().GetIdentity(), &v1.Identity{Platform: observe.PlatformKubernetes})
+	t.shared = cmp.Or(p.identity.GetWorkspace(), t.key.GetNamespace()) != t.key.GetNamespace()
 	t.key.Id = cmp.Or(owner.GetKey().GetId(), t.key.GetId())
 	if p.identity.GetPlatform() == observe.PlatformKubernetes {
 		t.detail = strings.TrimSpace(t.detail + " No profile matches it, so Sandwatch would not show it once it exists.")

@@ -71,6 +71,8 @@ type trial struct {
 	brought     *Catalog
 	bringsQueue bool
 	quotaIsFree bool
+	// shared says that its namespace is not its workspace's own, and so has other tenants' objects.
+	shared bool
 	// charged is what the sandbox's earlier objects take of each quota, by its name.
 	charged map[string]corev1.ResourceList
 

@@ -168,6 +168,20 @@ func TestANamespaceThatDoesNotExistNeedsAction(t *testing.T) {
 	assert.Equal(t, "needs action: namespace_missing", gist(predictManifest(t, predicttest.New(t, nodes), pod(asking("")))))
 }
 
+func TestATenantOfASharedNamespaceCannotLookForAnothersVolumeClaim(t *testing.T) {
+	answer := func(cluster string) string {
+		parsed, err := manifest.Parse([]byte(strings.Replace(pod(asking("")+", volumes: [{name: v, persistentVolumeClaim: {claimName: theirs}}]"),
+			"name: box", "name: box, labels: {openshell.ai/managed-by: openshell, openshell.ai/sandbox-id: a, openshell.ai/sandbox-workspace: mine}", 1)))
+		require.NoError(t, err)
+		shared := &v1.SandboxKey{Namespace: "openshell"}
+		prediction, err := predicttest.New(t, base+cluster, observe.Namespaces).Predict(&storev1.Candidate{Key: shared, Objects: parsed.Objects}, now)
+		require.NoError(t, err)
+		return prediction.String()
+	}
+	assert.Contains(t, answer(""), "other workspaces share the namespace")
+	assert.Equal(t, answer(""), answer("{kind: PersistentVolumeClaim, metadata: {name: theirs}, status: {phase: Lost}}"))
+}
+
 func TestThePlainPodGivesWayToTheNamespaceAsAProvisionersWould(t *testing.T) {
 	for _, rules := range []string{
 		"{kind: ResourceQuota, metadata: {name: q}, status: {hard: {limits.cpu: 1, limits.memory: 1Gi}}}",

@@ -58,7 +58,7 @@ func (t *trial) classOf(claim *corev1.PersistentVolumeClaim) (name string, known
 // admitClaims weighs the volume claims that would be made before the pod.
 func (t *trial) admitClaims(claims []*corev1.PersistentVolumeClaim) (refused *refusal) {
 	for _, claim := range claims[:min(len(claims), maxClaims)] {
-		if t.Cluster.VolumeClaim(t.key.GetNamespace(), claim.Name) != nil {
+		if existing, _ := t.rehearsal().existingClaim(claim.Name); existing != nil {
 			continue
 		}
 		ranges, _ := all[corev1.LimitRange](t, observe.LimitRanges)
@@ -106,10 +106,19 @@ func (t *trial) weighVolumes(p *plan, pod *corev1.Pod) (obstacle *v1.VolumeClaim
 	return nil, ""
 }
 
+// existingClaim does not look in a shared namespace, where a claim's name would show another tenant's sandbox.
+func (t *trial) existingClaim(name string) (claim *v1.VolumeClaim, known bool) {
+	const what = "The volume claims that exist"
+	if t.shared {
+		t.skip(what + ": other workspaces share the namespace.")
+		return nil, false
+	}
+	return t.Cluster.VolumeClaim(t.key.GetNamespace(), name), t.reads(observe.VolumeClaims, what)
+}
+
 func (t *trial) weighNamedClaim(p *plan, name string) (obstacle *v1.VolumeClaim, message string) {
-	namespace := t.key.GetNamespace()
-	known := t.reads(observe.VolumeClaims, "The volume claims that exist")
-	if claim := t.Cluster.VolumeClaim(namespace, name); claim != nil {
+	claim, known := t.existingClaim(name)
+	if claim != nil {
 		t.said[claim.GetEvent().GetMessage()] = claim.GetEvent().GetMessage() != ""
 		switch {
 		case claim.GetPhase() == string(corev1.ClaimBound):
@@ -122,7 +131,7 @@ func (t *trial) weighNamedClaim(p *plan, name string) (obstacle *v1.VolumeClaim,
 	if i := slices.IndexFunc(p.claims, func(c *corev1.PersistentVolumeClaim) bool { return c.Name == name }); i >= 0 {
 		return t.weighNewClaim(p.claims[i]), unboundClaims
 	}
-	if brought, _ := t.brought.get(observe.VolumeClaims, namespace, name); brought != nil {
+	if brought, _ := t.brought.get(observe.VolumeClaims, t.key.GetNamespace(), name); brought != nil {
 		return t.weighNewClaim(brought.(*corev1.PersistentVolumeClaim)), unboundClaims
 	}
 	if !known {
