@@ -18,7 +18,7 @@ func signIn(page *harness.Browser, token string) {
 	page.Type("#token", kb.Enter)
 }
 
-func TestTenants(t *testing.T) {
+func TestThePageServesTenants(t *testing.T) {
 	s := newSite(t, "{subject: ana, role: viewer, workspace: team-a}", "{subject: ana, role: viewer, workspace: empty}",
 		"{subject: ben, role: viewer, workspace: research}", "{subject: admitted, role: viewer, workspace: research}", "{subject: ops, role: operator}")
 	s.playDemo()

@@ -42,7 +42,7 @@ func TestThePageSaysWhenItIsNotCurrent(t *testing.T) {
 	}
 }
 
-func TestMoreWindowsWorkThanABrowserHasConnections(t *testing.T) {
+func TestThePageWorksInMoreWindowsThanABrowserHasConnections(t *testing.T) {
 	const link = "/?sandbox=too-big&workspace=team-a"
 	s := newSite(t)
 	s.playDemo()

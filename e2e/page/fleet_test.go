@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestTheFleet(t *testing.T) {
+func TestThePageCountsSearchesAndPagesAFleet(t *testing.T) {
 	s := newSite(t)
 	var r recording
 	for i := range 120 {

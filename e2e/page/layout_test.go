@@ -14,7 +14,7 @@ const overflowing = `[...document.querySelectorAll("body *")].filter((e) =>
 	e.getBoundingClientRect().right > document.documentElement.clientWidth + 1 || (e.querySelector(":scope > a") && e.clientWidth && e.scrollWidth > e.clientWidth + 1)
 ).map((e) => e.outerHTML.slice(0, 80)).join("\n")`
 
-func TestWhatASandboxLooksLike(t *testing.T) {
+func TestThePageIsReadableAtAnyWidth(t *testing.T) {
 	s := newSite(t)
 	s.playDemo()
 	long, workspace := strings.Repeat("evaluation", 6), strings.Repeat("department", 6)

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestALinkKeepsItsMeaning(t *testing.T) {
+func TestThePageKeepsALinksMeaning(t *testing.T) {
 	s := newSite(t)
 	var before, after recording
 	before.start("team-a", "job", "job-1").unschedulable(noCPU).delete()
