@@ -113,6 +113,11 @@ func TestThePageTellsOfACrashAfterReadyAndShowsAClaimByItsName(t *testing.T) {
 	page.Click(".sandboxes a")
 	page.Await("h1", "^ana")
 	page.Await(".facts", "Sandbox ?spares-")
+	page.Await(".timeline", "was given Sandbox spares-")
+	for page.Eval("moment.value") != "0" {
+		page.Type("#moment", kb.ArrowLeft)
+		assert.Regexp(t, "^ana\n", page.Text("h1"), "a claim's replay leaves out its sandbox's life in the pool")
+	}
 
 	page.Open(up.URL + "/?sandbox=crashes&namespace=" + env.Namespace)
 	page.Await(".verdict", `(?s)It was ready, and.*Container agent (exited|keeps exiting) \(\d+ restart`)
@@ -177,7 +182,7 @@ func TestThePageAndTheSummaryGroupAFleetAndSayWhenItIsNotCurrent(t *testing.T) {
 	page.Open(gateway.URL + "/?namespace=" + env.Namespace)
 	page.Await("main", "(?s)Stuck now.*2 sandboxes, 1 problem.*Ended before they were ready.*1 sandbox, 1 problem")
 	page.Click(".groups h3 a")
-	page.Await("main", "Insufficient memory · 2 sandboxes")
+	page.Await("main", "Main cause: Insufficient memory · .* · 2 sandboxes")
 	page.Await("h2:focus", "Sandboxes")
 	assert.Equal(t, "big-1\nbig-2", page.Text(".sandboxes a"))
 	page.Eval(`document.querySelector(".sandboxes a").focus()`)

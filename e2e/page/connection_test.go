@@ -28,6 +28,7 @@ func TestThePageSaysWhenItIsNotCurrent(t *testing.T) {
 			page.For(t).Visit("/?workspace=team-a")
 			page.Await(".sandboxes a", "too-big")
 			undo := test.fail()
+			t.Cleanup(undo)
 			page.Await("#banner", "^"+test.state+".*What you see is from")
 			assert.Equal(t, test.state, page.Text("#connection"))
 			assert.Contains(t, page.Text(".sandboxes a"), "too-big")
@@ -60,8 +61,10 @@ func TestThePageWorksInMoreWindowsThanABrowserHasConnections(t *testing.T) {
 	for _, window := range windows {
 		window.Await("#connection", "Paused")
 	}
-	calls := s.callsOf("ListSandboxes")
+	const requests = "performance.getEntriesByType('resource').filter(({ name }) => name.endsWith('ListSandboxes')).length"
+	whenHidden := windows[1].Eval(requests)
 	windows[0].SetHidden(false)
 	windows[0].Await("#connection", "Recording")
-	assert.Greater(t, s.callsOf("ListSandboxes"), calls)
+	windows[0].AwaitTrue(requests + " > 1 + " + windows[0].Eval(requests))
+	assert.Equal(t, whenHidden, windows[1].Eval(requests), "a hidden window asks nothing")
 }

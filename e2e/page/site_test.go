@@ -1,8 +1,10 @@
 package page_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -46,6 +48,9 @@ func newSite(t *testing.T, bindings ...string) *site {
 	relay := httputil.NewSingleHostReverseProxy(gateway)
 	relay.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// An HTTP/1 server closes a request's body once its answer begins, which would cut off a relay that is still reading it.
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
 		s.mu.Lock()
 		method := path.Base(r.URL.Path)
 		standIn := s.standIns[method]

@@ -44,7 +44,9 @@ export async function readStory(scope, timeline, attempt, signal) {
   const moments = [];
   for (const effect of replayed.flatMap(({ effects = [] }) => effects)) {
     const status = effect.sandbox ?? (positions.has(effect.position) ? moments.at(-1)?.sandbox : undefined);
-    if (status) moments.push({ position: Number(effect.position), at: effect.observed_at ?? "", what: effect.fact ?? "", sandbox: status });
+    // A warm sandbox's life in its pool is no part of its claim's.
+    if (!status || (attempt.sandbox?.claim && !status.claim)) continue;
+    moments.push({ position: Number(effect.position), at: effect.observed_at ?? "", what: effect.fact ?? "", sandbox: status });
   }
   return { attempt, entries, moments, expired: timeline.expired, lastPosition: Number(replayed.at(-1)?.last_position) };
 }
