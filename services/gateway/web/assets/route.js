@@ -11,6 +11,7 @@ const SETTLE_MS = 200;
 /** @type {Query} Changes that the URL does not have yet. */
 let amended = {};
 let settling = 0;
+let settledAt = -Infinity;
 
 /** @returns {Query} */
 export const query = () => Object.fromEntries(Object.entries({ ...Object.fromEntries(new URLSearchParams(location.search)), ...amended }).filter(([, value]) => value));
@@ -50,12 +51,14 @@ export function go(link) {
 export function amend(changes) {
   Object.assign(amended, changes);
   clearTimeout(settling);
-  settling = setTimeout(settle, SETTLE_MS);
+  if (performance.now() - settledAt > SETTLE_MS) settle();
+  else settling = setTimeout(settle, SETTLE_MS);
   dispatchEvent(new Event("amended"));
 }
 
 function settle() {
   history.replaceState(history.state, "", linkWith({}));
+  settledAt = performance.now();
   forgetAmendments();
 }
 
