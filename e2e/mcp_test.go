@@ -56,6 +56,15 @@ func TestAnAgentUsesEveryToolWithItsUsersLogin(t *testing.T) {
 		"verdict": "VERDICT_NEEDS_ACTION", "cause": "insufficient_memory"}]}`, env.Namespace), call("list_sandboxes", arguments{"needs_action": true}))
 	assert.Contains(t, call("list_sandboxes", arguments{"limit": 1}), `"next_page_token"`)
 
+	assert.Contains(t, call("check_sandbox", arguments{"image": cluster.WorkloadImage, "memory": "64Mi"}), `"outlook":"It would start`)
+	manifest := fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {name: gpu}, spec: {containers: [{name: a, image: %q, resources: {limits: {nvidia.com/gpu: 3}}}]}}", cluster.WorkloadImage)
+	checked := call("check_sandbox", arguments{"manifest": manifest})
+	assert.Contains(t, checked, `"outlook":"It would not start`)
+	assert.Contains(t, checked, "3 nvidia.com/gpu")
+	assert.Contains(t, checked, `"not_checked":["`)
+	assert.Contains(t, call("check_sandbox", arguments{"manifest": manifest, "gpu": 1}), "error: give either an image")
+	assert.Contains(t, call("check_sandbox", arguments{"image": "a", "memory": "lots"}), `"lots" is not an amount of memory`)
+
 	assert.Contains(t, call("explain", arguments{"text": env.Kubectl("describe", "pod", "big")}), `"cause":"insufficient_memory"`)
 
 	var offered []string

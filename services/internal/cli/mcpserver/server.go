@@ -55,6 +55,7 @@ func Run(ctx context.Context, config Config, in io.Reader, out io.Writer) error 
 	addTool(s, "get_sandbox", "Says what one sandbox is doing now, what blocks it, whether waiting will help, and what to change.", s.get)
 	addTool(s, "list_sandboxes", "Lists sandboxes, each with its state and main cause. get_sandbox has the explanation and the advice.", s.list)
 	addTool(s, "wait_sandbox", "Waits until a sandbox is ready, needs action or has ended, or the time is up. Use it in place of polling.", s.wait)
+	addTool(s, "check_sandbox", "Says whether a sandbox would start, and what to change if not, before it is created. It creates nothing.", s.check)
 	addTool(s, "explain", "Explains kubectl output, or one Kubernetes message, with no server. It takes the text itself, and reads no file.", s.explain)
 	return s.Run(ctx, &mcp.IOTransport{Reader: io.NopCloser(in), Writer: nopCloser{out}})
 }
