@@ -131,7 +131,7 @@ func (d dice) limitRange() *corev1.LimitRangeSpec {
 		container.Min = cluster.Resources{"cpu": pick(d, "100m", "250m")}.List()
 	}
 	if d.chance(15) {
-		container.MaxLimitRequestRatio = cluster.Resources{"cpu": pick(d, "30", "40")}.List()
+		container.MaxLimitRequestRatio = cluster.Resources{"cpu": pick(d, "5", "10")}.List()
 	}
 	spec := &corev1.LimitRangeSpec{Limits: []corev1.LimitRangeItem{container}}
 	if d.chance(20) {
