@@ -40,7 +40,12 @@ func Waits(key *v1.SandboxKey, evidence *v1.Evidence, status *v1.Sandbox, limit 
 	}
 	list, last := &waitList{final: status}, len(moments)-1
 	reads, allowed := 0, max(minRereads, rereadBytes/evidence.SizeVT())
+	present := newWait(status, mainBlocker(status), 0)
 	for i, m := range moments[:last] {
+		// A wait that still goes on, and cannot have begun again, needs no more readings.
+		if sameTrouble(list.open(), present) && !slices.ContainsFunc(moments[i:], func(m moment) bool { return m.mayBlock }) {
+			break
+		}
 		// Past half of the readings, only a wait that has begun is followed, and the rest are kept for the newest moments.
 		spare := last-i <= allowed/2
 		if list.open() == nil && (!m.mayBlock || reads >= allowed/2 && !spare) || reads >= allowed && !spare {
@@ -160,6 +165,10 @@ func (l *waitList) open() *storev1.Wait {
 	return l.waits[len(l.waits)-1]
 }
 
+func sameTrouble(a, b *storev1.Wait) bool {
+	return a != nil && b != nil && a.GetCause() == b.GetCause() && a.GetNode() == b.GetNode() && a.GetImage() == b.GetImage()
+}
+
 // sameAttempt allows for pods with no owner, whose attempt is renamed when the workload joins them.
 func sameAttempt(a, b *v1.Sandbox) bool {
 	return a.GetAttempt() == b.GetAttempt() || compareTimes(a.GetCreatedAt(), b.GetCreatedAt()) == 0
@@ -175,7 +184,7 @@ func (l *waitList) observe(status *v1.Sandbox, second int64) {
 	if open := l.open(); open != nil {
 		goesOn := sameAttempt(l.last, status) && status.GetEndedAt() == nil
 		switch {
-		case goesOn && next != nil && next.GetCause() == open.GetCause() && next.GetNode() == open.GetNode() && next.GetImage() == open.GetImage():
+		case goesOn && sameTrouble(open, next):
 			next = nil
 		case goesOn && blocker.GetStep() == l.step:
 			open.Until = second
@@ -255,29 +264,4 @@ func mergeWaits(waits []*storev1.Wait, limit int) []*storev1.Wait {
 		waits = slices.Delete(waits, best, best+1)
 	}
 	return waits
-}
-
-// FirstStart returns how the current attempt first became ready, or nil if it has not. status is that of the evidence.
-func FirstStart(key *v1.SandboxKey, evidence *v1.Evidence, status *v1.Sandbox) *storev1.FirstStart {
-	if status.GetReadyAt() == nil {
-		return nil
-	}
-	readyAt := status.GetReadyAt().GetSeconds()
-	laterOrUndone := func(step *v1.Step) bool {
-		return step.GetState() != done || step.GetFinishedAt().GetSeconds() > readyAt
-	}
-	if slices.ContainsFunc(status.GetSteps(), laterOrUndone) {
-		status, _ = Status(key, rewind(evidence, readyAt))
-	}
-	start := &storev1.FirstStart{}
-	if pods := status.GetPods(); len(pods) > 0 {
-		start.Node = pods[0].GetNode()
-	}
-	if !slices.ContainsFunc(status.GetSteps(), laterOrUndone) {
-		for _, step := range status.GetSteps() {
-			took := step.GetFinishedAt().AsTime().Sub(cmp.Or(step.GetStartedAt(), step.GetFinishedAt()).AsTime())
-			start.StepMillis = append(start.StepMillis, uint32(min(max(took.Milliseconds(), 0), math.MaxUint32)))
-		}
-	}
-	return start
 }

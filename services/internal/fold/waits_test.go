@@ -203,12 +203,24 @@ func TestTheFirstStartOutlivesAnInterruption(t *testing.T) {
 	s.Wait(7 * time.Second)
 	pod.Schedule()
 	assert.Nil(t, firstStart())
+	s.Wait(5 * time.Second)
+	pod.Event("Pulling", "workspace", `Pulling image "`+facttest.Image+`"`)
 	s.Wait(3 * time.Second)
 	pod.Ready()
-	assert.Equal(t, []uint32{0, 7000, 3000, 0}, firstStart().GetStepMillis())
+	assert.Equal(t, []uint32{0, 7000, 3000, 5000}, firstStart().GetStepMillis())
 
 	pod.Crash("main", time.Hour, 1)
 
-	assert.Equal(t, []uint32{0, 7000, 3000, 0}, firstStart().GetStepMillis())
+	assert.Equal(t, []uint32{0, 7000, 3000, 5000}, firstStart().GetStepMillis())
 	assert.Equal(t, "node-1", firstStart().GetNode())
+}
+
+func TestTheTimeBeforeAnImageThatWasPresentIsNoPull(t *testing.T) {
+	s := facttest.New("team", "x")
+	pod := s.Pod("workload", nil).Schedule()
+	s.Wait(time.Minute)
+	pod.Ready()
+	status, _ := statusOf(s)
+
+	assert.Equal(t, []uint32{0, 0, 0, 60_000}, fold.FirstStart(s.Key, evidenceOf(s.Facts), status).GetStepMillis())
 }

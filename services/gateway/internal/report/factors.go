@@ -110,8 +110,10 @@ func (t *factorTable) count(k key) *factorCounts {
 	return counts
 }
 
-// Strong returns the factors that chance does not explain, those of most sandboxes first.
+// Strong returns the factors that chance does not explain, those of most sandboxes first. A cause gets only its best:
+// the workspace whose sandboxes were put on a faulty node is not to blame. Several are returned if the counts cannot tell them apart.
 func (f *Factors) Strong() (found []*v1.CommonFactor) {
+	closest := map[string]float64{}
 	for _, table := range f.tables {
 		for cause := range table.blocked {
 			// The scheduler may put all the pods with a wrong image name on one node, which is not the node's fault.
@@ -119,9 +121,13 @@ func (f *Factors) Strong() (found []*v1.CommonFactor) {
 			if table.by == ByNode && row.Stage == diagnose.Image && row.Actor == v1.Actor_ACTOR_USER {
 				continue
 			}
-			if factor := table.strongest(cause); factor != nil {
-				found = append(found, factor)
+			factor, fit := table.strongest(cause)
+			if best, known := closest[cause]; factor == nil || known && fit < best {
+				continue
+			} else if fit > best {
+				found = slices.DeleteFunc(found, func(other *v1.CommonFactor) bool { return other.GetCause() == cause })
 			}
+			found, closest[cause] = append(found, factor), fit
 		}
 	}
 	slices.SortStableFunc(found, func(a, b *v1.CommonFactor) int {
@@ -130,7 +136,8 @@ func (f *Factors) Strong() (found []*v1.CommonFactor) {
 	return found
 }
 
-func (t *factorTable) strongest(cause string) *v1.CommonFactor {
+// strongest also says how well the factor fits: of the sandboxes that have it or the cause, the part that has both.
+func (t *factorTable) strongest(cause string) (_ *v1.CommonFactor, fit float64) {
 	var top key
 	var most factorCounts
 	blocked := 0
@@ -142,7 +149,7 @@ func (t *factorTable) strongest(cause string) *v1.CommonFactor {
 	}
 	both, with := int(most.sandboxes), int(t.all[top].sandboxes)
 	if both < minSandboxes || float64(both) < minShare*float64(blocked) || both*(t.total-with) < minRiskRatio*(blocked-both)*with {
-		return nil
+		return nil, 0
 	}
 	candidates := 0
 	for _, counts := range t.all {
@@ -151,14 +158,14 @@ func (t *factorTable) strongest(cause string) *v1.CommonFactor {
 		}
 	}
 	if float64(candidates)*chanceOfAtLeast(both, with, blocked, t.total) > maxChance {
-		return nil
+		return nil, 0
 	}
 	factor := &v1.CommonFactor{
 		Cause: cause, By: t.by, Key: top.name, Cluster: top.cluster,
 		Sandboxes: most.sandboxes, Total: int32(blocked), OthersStarted: t.all[top].started - most.started,
 	}
 	factor.Text = sentence(factor)
-	return factor
+	return factor, float64(both) / float64(with+blocked-both)
 }
 
 // chanceOfAtLeast is Fisher's exact test: the chance that, of total things of which marked are marked, so many among drawn are.

@@ -52,6 +52,8 @@ func TestOnlyStrongEvidenceIsNamed(t *testing.T) {
 			[]string{"9 of 9 network_setup failures were on node gpu-7, where 4 others started"}},
 		"a wrong image, which the scheduler packs on one node": {[]part{{8, "n1", "typo", "image_not_found"}, {20, "n2", "a", ""}},
 			[]string{"8 of 8 image_not_found failures had the image typo, with which nothing else started"}},
+		"not the image that they happen to share": {[]part{{8, "n1", "a", network}, {4, "n2", "a", ""}, {30, "n2", "b", ""}},
+			[]string{"8 of 8 network_setup failures were on node n1, where nothing else started"}},
 		"an even spread":              {[]part{{10, "n1", "a", network}, {10, "n2", "a", network}, {10, "n3", "a", network}, {30, "n4", "a", ""}}, nil},
 		"the only node":               {[]part{{30, "n1", "a", network}, {30, "n1", "a", ""}}, nil},
 		"the node that runs the most": {[]part{{900, "big", "a", network}, {8000, "big", "a", ""}, {100, "small", "a", network}, {2000, "small", "a", ""}}, nil},
