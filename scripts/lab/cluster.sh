@@ -6,6 +6,8 @@
 #   cluster.sh up               start it afresh
 #   cluster.sh agent-sandbox    add the Sandbox CRDs and their real controller
 #   cluster.sh services         add kube-proxy and CoreDNS, for pods that call Services
+#   cluster.sh add-node         add a second node, real-1, with a kubelet and a containerd of its own
+#   cluster.sh remove-node      take it away again
 #   cluster.sh run COMMAND...   run a command in its network, with KUBECONFIG and PATH set
 #   cluster.sh restart DAEMON   kill and start again the apiserver, scheduler, controllers or kubelet
 #   cluster.sh status           succeed if it is up and none of its daemons has died
@@ -105,37 +107,42 @@ YAML
   done
 }
 
+# start_node NUMBER SUBNET starts real-NUMBER. The first one's files and daemons have no suffix.
 start_node() {
-  mkdir -p "$DIR/cni"
-  cat >"$DIR/cni/10-lab.conflist" <<JSON
-{"cniVersion": "1.0.0", "name": "lab", "plugins": [{"type": "bridge", "bridge": "cni0", "isGateway": true,
-  "ipam": {"type": "host-local", "subnet": "203.0.113.0/24", "dataDir": "$DIR/ipam",
+  local suffix=${1#0}
+  local home=$DIR${suffix:+/real-$1}
+  mkdir -p "$home/cni"
+  cat >"$home/cni/10-lab.conflist" <<JSON
+{"cniVersion": "1.0.0", "name": "lab", "plugins": [{"type": "bridge", "bridge": "cni$1", "isGateway": true,
+  "ipam": {"type": "host-local", "subnet": "$2", "dataDir": "$home/ipam",
     "routes": [{"dst": "192.0.2.0/24"}, {"dst": "198.51.100.0/24"}]}}]}
 JSON
   # restrict_oom_score_adj: root in a container may lack CAP_SYS_RESOURCE, and runc then fails.
-  cat >"$DIR/containerd.toml" <<TOML
+  cat >"$home/containerd.toml" <<TOML
 version = 2
-root = "$DIR/containerd/root"
-state = "$DIR/containerd/state"
+root = "$home/containerd/root"
+state = "$home/containerd/state"
 [grpc]
-address = "$DIR/containerd.sock"
+address = "$home/containerd.sock"
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "registry.test:5000/pause:1"
 restrict_oom_score_adj = true
 netns_mounts_under_state_dir = true
-cni = {bin_dir = "/usr/lib/cni", conf_dir = "$DIR/cni"}
+cni = {bin_dir = "/usr/lib/cni", conf_dir = "$home/cni"}
 registry = {config_path = "$DIR/hosts"}
 TOML
-  spawn containerd containerd --config "$DIR/containerd.toml"
-  await ctr --address "$DIR/containerd.sock" version
-  inside ctr --address "$DIR/containerd.sock" --namespace k8s.io images pull --hosts-dir "$DIR/hosts" \
+  spawn "containerd$suffix" containerd --config "$home/containerd.toml"
+  await ctr --address "$home/containerd.sock" version
+  inside ctr --address "$home/containerd.sock" --namespace k8s.io images pull --hosts-dir "$DIR/hosts" \
     registry.test:5000/bootstrap:1 >/dev/null
-  cat >"$DIR/kubelet.yaml" <<YAML
+  cat >"$home/kubelet.yaml" <<YAML
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 authentication: {x509: {clientCAFile: $DIR/kubelet-client.crt}}
-containerRuntimeEndpoint: unix://$DIR/containerd.sock
-podLogsDir: $DIR/pod-logs
+containerRuntimeEndpoint: unix://$home/containerd.sock
+podLogsDir: $home/pod-logs
+port: $((10250 + 100 * $1))
+healthzPort: 0
 cgroupsPerQOS: false
 # Without pod cgroups the kubelet panics when it thinks that a pod needs resizing, as after a forced deletion.
 # ContainerRestartRules is on by default from 1.35.
@@ -154,10 +161,27 @@ volumeStatsAggPeriod: 10s
 imageGCHighThresholdPercent: 100
 evictionHard: {nodefs.available: 0%, imagefs.available: 0%}
 YAML
-  spawn kubelet kubelet --config "$DIR/kubelet.yaml" --kubeconfig "$KUBECONFIG" --root-dir "$DIR/kubelet" \
-    --cert-dir "$DIR/kubelet-certs" --hostname-override real-0 --node-ip "$NODE_IP"
-  await kubectl wait --for condition=Ready node/real-0 --timeout 1s
-  inside kubectl taint node real-0 node.kubernetes.io/not-ready- >/dev/null 2>&1 || true
+  spawn "kubelet$suffix" kubelet --config "$home/kubelet.yaml" --kubeconfig "$KUBECONFIG" --root-dir "$home/kubelet" \
+    --cert-dir "$home/kubelet-certs" --hostname-override "real-$1" --node-ip "$NODE_IP"
+  await kubectl wait --for condition=Ready "node/real-$1" --timeout 1s
+  inside kubectl taint node "real-$1" node.kubernetes.io/not-ready- >/dev/null 2>&1 || true
+}
+
+# stop_node NUMBER ends its kubelet, and then its containers, which no network namespace would take along.
+stop_node() {
+  local suffix=${1#0} task
+  local ctr=(ctr --address "$DIR${suffix:+/real-$1}/containerd.sock" --namespace k8s.io --connect-timeout 1s)
+  signal KILL "kubelet$suffix"
+  [ -d "$DIR${suffix:+/real-$1}" ] || return 0
+  for task in $("${ctr[@]}" tasks ls -q 2>/dev/null); do "${ctr[@]}" tasks rm -f "$task" >/dev/null 2>&1 || true; done
+}
+
+remove_second_node() {
+  stop_node 1
+  signal KILL containerd1
+  inside kubectl delete node real-1 --ignore-not-found >/dev/null
+  unmount_under "$DIR/real-1"
+  rm -rf "$DIR/real-1" "$DIR"/{kubelet1,containerd1}.pid
 }
 
 start_agent_sandbox() {
@@ -201,9 +225,8 @@ restart() {
 
 down() {
   claimed || return 0
-  local task ctr=(ctr --address "$DIR/containerd.sock" --namespace k8s.io --connect-timeout 1s)
-  signal KILL kubelet
-  for task in $("${ctr[@]}" tasks ls -q 2>/dev/null); do "${ctr[@]}" tasks rm -f "$task" >/dev/null 2>&1 || true; done
+  stop_node 0
+  stop_node 1
   release
 }
 
@@ -229,12 +252,14 @@ case $1 in
     start_network
     start_control_plane
     start_registries
-    start_node
+    start_node 0 203.0.113.0/24
     await kubectl get serviceaccount default
     echo "cluster ready: LAB_DIR=$DIR $0 run kubectl get nodes"
     ;;
   agent-sandbox) require_up; start_agent_sandbox ;;
   services) require_up; start_services ;;
+  add-node) require_up; start_node 1 198.18.0.0/27 ;;
+  remove-node) require_up; remove_second_node ;;
   run) require_up; shift; exec nsenter --net="/run/netns/$NETNS" "$@" ;;
   restart) require_up; restart "${2:-}" ;;
   status) is_up && check_daemons ;;

@@ -60,10 +60,12 @@ claim() {
 
 claimed() { [ -f "$DIR/netns" ]; }
 
+unmount_under() { awk -v dir="$1/" 'index($2, dir) == 1 {print $2}' /proc/mounts | sort -r | xargs -r umount -l; }
+
 release() {
   # Whatever is left in the namespace was started by `up` or `run`.
   ip netns pids "$NETNS" 2>/dev/null | xargs -r kill -9 2>/dev/null || true
-  awk -v dir="$DIR/" 'index($2, dir) == 1 {print $2}' /proc/mounts | sort -r | xargs -r umount -l
+  unmount_under "$DIR"
   ip netns del "$NETNS" 2>/dev/null || true
   # A process that is still dying may write one more file.
   rm -rf "$DIR" 2>/dev/null || { sleep 1; rm -rf "$DIR"; }
