@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Records the demo: starts the real local cluster, puts the scenes on it while Sandwatch watches, and exports the log.
-# The argument names the part: "fixed" has fixed nodes, and "capacity" has Karpenter and Kueue.
+# The argument names the part: "fixed" has fixed nodes, "capacity" has Karpenter and Kueue, and "incident" has a faulty node.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export LAB_DIR=${LAB_DIR:-/tmp/sandwatch-record-$$}
 cluster=scripts/lab/cluster.sh
-part=${1:?name a part: fixed or capacity}
+part=${1:?name a part: fixed, capacity or incident}
 recording=services/internal/history/recording/demo.jsonl.gz
 [ "$part" = fixed ] || recording=${recording%.jsonl.gz}-$part.jsonl.gz
 
@@ -63,6 +63,11 @@ play_capacity() {
   await_text eval-3 queued
   await_text large 'machine is launched'
   sleep 10
+}
+
+play_incident() {
+  "$cluster" run bin/scenes incident
+  await_text shard-15 PHASE_DELETED
 }
 
 # sandbox NAME CPU LABELS

@@ -15,6 +15,7 @@ openshell       workspace team-a: healthy, too-big, typo, local-only, no-gpu
 agent-sandbox   namespace agents: over-quota, suspended
 start           namespace research: unready, whose probe fails, and crashing
 past            workspace team-b: late, which waits for a taint to go, and nightly, deleted twice while blocked
+incident        namespace workers: a second node runs out of pod addresses, and recovers.
 sandboxwich     27 nodes, a running tenant and its unschedulable supervisor.
                 Name it last: it adds 26 nodes that have no kubelet, and taints the real one.`
 
@@ -23,6 +24,7 @@ var scenes = map[string]func(*cluster.Client){
 	"agent-sandbox": func(c *cluster.Client) { c.NamedNamespace("agents").AgentSandboxScene() },
 	"start":         func(c *cluster.Client) { c.NamedNamespace("research").StartScene() },
 	"past":          func(c *cluster.Client) { cluster.Exclusive{Client: c.NamedNamespace("team-b")}.PastScene() },
+	"incident":      func(c *cluster.Client) { cluster.Exclusive{Client: c.NamedNamespace("workers")}.IncidentScene() },
 	"sandboxwich": func(c *cluster.Client) {
 		cluster.Exclusive{Client: c.NamedNamespace("sandboxwich")}.SandboxwichScene()
 	},

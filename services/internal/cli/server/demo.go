@@ -114,11 +114,15 @@ func welcome(out *display.Screen, source, address string, sandboxes []*v1.Sandbo
 		source = "a real Kubernetes cluster"
 	}
 	lines := display.Wrap("", "This is a recording of "+source+", with its times moved to the present. Nothing in it will change.", out.Width())
-	// The worst come first, so that a cut list still shows them.
+	// The worst come first, so that a cut list still shows them. Those that ran and were deleted would only crowd it.
 	slices.SortStableFunc(sandboxes, func(a, b *v1.Sandbox) int { return int(b.GetVerdict() - a.GetVerdict()) })
-	shown := sandboxes[:min(len(sandboxes), maxShownSandboxes)]
+	listed := slices.DeleteFunc(slices.Clone(sandboxes), func(s *v1.Sandbox) bool { return s.GetPhase() == v1.Phase_PHASE_DELETED && !s.GetNeverReady() })
+	if len(listed) == 0 {
+		listed = sandboxes
+	}
+	shown := listed[:min(len(listed), maxShownSandboxes)]
 	lines = append(append(lines, ""), out.List(shown, time.Now())...)
-	if more := len(sandboxes) - len(shown); more > 0 {
+	if more := len(listed) - len(shown); more > 0 {
 		lines = append(lines, fmt.Sprintf("… and %d more", more))
 	}
 
@@ -132,6 +136,7 @@ func welcome(out *display.Screen, source, address string, sandboxes []*v1.Sandbo
 		lines = append(lines, out.Paint(display.Cyan, display.Clean(line)))
 	}
 	try("sandbox summary --since 24h")
+	try("sandbox report --since 1h")
 	try("sandbox list")
 	if len(sandboxes) > 0 {
 		neverReady := sandboxes[max(0, slices.IndexFunc(sandboxes, func(s *v1.Sandbox) bool { return s.GetNeverReady() && len(s.GetBlockers()) > 0 }))]

@@ -75,7 +75,7 @@ func TestTheDemoServesItsRecordingAndEveryHistoryCommandAgreesWithIt(t *testing.
 	t.Run("it says what it is, and what it suggests works", func(t *testing.T) {
 		assert.Regexp(t, `(?s)^This is a recording.*too-big +openshell +needs action`, welcome)
 		suggestions := regexp.MustCompile(`(?m)^  .* ((?:sandbox|replay) .*)$`).FindAllStringSubmatch(welcome, -1)
-		require.Len(t, suggestions, 5)
+		require.Len(t, suggestions, 6)
 		for _, suggestion := range suggestions {
 			got := ask(strings.Fields(suggestion[1])...)
 			assert.Zero(t, got.code, got.stderr)
@@ -91,6 +91,15 @@ func TestTheDemoServesItsRecordingAndEveryHistoryCommandAgreesWithIt(t *testing.
 		assert.Equal(t, statusesIn(t, ask("replay", "--until", "100", "-o", "json")), statusesIn(t, offline("replay", "--until", "100", "-o", "json")))
 		assert.Equal(t, ask("sandbox", "events", "nightly").stdout, offline("sandbox", "events", "nightly").stdout)
 		assert.Equal(t, export.stdout, ask("export").stdout, "the same facts give the same file")
+	})
+	t.Run("the report shows an incident that has passed, and leads to its sandboxes", func(t *testing.T) {
+		assert.Regexp(t, `(?s)\n8 +\d+m\w* +6 +2 +0 +network_setup\n.*8 of 8 network_setup failures were on node real-1, where nothing else started.*\n  pull `, ask("sandbox", "report").stdout)
+		assert.Regexp(t, `^(\S*shard-\d+\n){8}$`, ask("sandbox", "report", "--by", "node", "real-1", "-o", "name").stdout)
+		assert.Regexp(t, `"waited_seconds": \d`, ask("sandbox", "report", "-o", "json").stdout)
+		assert.Contains(t, ask("sandbox", "report", "--until", "2h").stdout, "No sandbox waited.")
+		for _, wrong := range []string{"--by pool", "--since 1h --until 2h", "--since 2999-01-01", "no_such_cause", "-o name"} {
+			assert.Equal(t, 2, ask(strings.Fields("sandbox report "+wrong)...).code, wrong)
+		}
 	})
 	t.Run("a timeline reads as a story", func(t *testing.T) {
 		assert.Regexp(t, `(?s)attempt 1.*Blocked at schedule.*Still blocked at the end, after 1\ds.*schedule 1\ds \(never finished\)`+

@@ -3,7 +3,7 @@ package recording
 
 import (
 	"bytes"
-	_ "embed"
+	"embed"
 	"fmt"
 	"io"
 	"os"
@@ -25,12 +25,12 @@ import (
 // BuiltIn names the recording that is part of the binary. `make recording` makes it anew.
 const BuiltIn = "built-in"
 
-// The built-in recording has two parts, because an autoscaler would change the answers in the first.
+// The built-in recording has parts, because an autoscaler or a second node would change the answers in the first.
 var (
 	//go:embed demo.jsonl.gz
 	fixedNodes []byte
-	//go:embed demo-capacity.jsonl.gz
-	besideKarpenterAndKueue []byte
+	//go:embed demo-*.jsonl.gz
+	laterParts embed.FS
 )
 
 // Recording is the facts of an export. Playing does not change it.
@@ -53,27 +53,35 @@ func Load(path string, warn func(string)) (*Recording, error) {
 	return read(path, file, warn)
 }
 
-// loadBuiltIn moves the second part's times, so that both end together.
+// loadBuiltIn moves the later parts' times, so that all end together.
 func loadBuiltIn(warn func(string)) (*Recording, error) {
 	const name = "the built-in recording"
 	whole, err := read(name, bytes.NewReader(fixedNodes), warn)
 	if err != nil {
 		return nil, err
 	}
-	second, err := read(name, bytes.NewReader(besideKarpenterAndKueue), warn)
-	if err != nil {
-		return nil, err
-	}
-	for _, fact := range second.facts {
-		fact = shifted(fact, whole.endAt.Sub(second.endAt))
-		earlier := func(other *v1.Fact) bool { return !other.GetObservedAt().AsTime().After(fact.GetObservedAt().AsTime()) }
-		at := len(whole.facts)
-		for at > 0 && !earlier(whole.facts[at-1]) {
-			at--
+	files, _ := laterParts.ReadDir(".") // They are embedded.
+	for _, file := range files {
+		data, _ := laterParts.ReadFile(file.Name())
+		part, err := read(name, bytes.NewReader(data), warn)
+		if err != nil {
+			return nil, err
 		}
-		whole.facts = slices.Insert(whole.facts, at, fact)
+		whole.join(part)
 	}
 	return whole, nil
+}
+
+func (r *Recording) join(part *Recording) {
+	for _, fact := range part.facts {
+		fact = shifted(fact, r.endAt.Sub(part.endAt))
+		earlier := func(other *v1.Fact) bool { return !other.GetObservedAt().AsTime().After(fact.GetObservedAt().AsTime()) }
+		at := len(r.facts)
+		for at > 0 && !earlier(r.facts[at-1]) {
+			at--
+		}
+		r.facts = slices.Insert(r.facts, at, fact)
+	}
 }
 
 func read(name string, file io.Reader, warn func(string)) (*Recording, error) {
