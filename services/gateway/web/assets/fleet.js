@@ -100,7 +100,7 @@ function sandboxes(list) {
 }
 
 /** @param {ListSandboxesResponse} list */
-function pages({ sandboxes = [], next_page_token: next, page_info: { total, offset = 0, previous_page_token: previous } = {} }) {
+export function pages({ sandboxes = [], next_page_token: next, page_info: { total, offset = 0, previous_page_token: previous } = {} }) {
   return Boolean(offset || next) && h("nav", { class: "pages", "aria-label": "Pages" },
     h("span", { class: "muted" }, sandboxes.length > 0 && `${number(offset + 1)}–${number(offset + sandboxes.length)} of ${number(total)}`),
     previous && h("a", { class: "button", href: linkWith({ page: "" }) }, "First"),

@@ -5,7 +5,10 @@
 const isPosition = (at) => /^\d+$/.test(at);
 
 /** @param {string} at */
-export const isMoment = (at) => isPosition(at) || (/^\d{4}-\d\d-\d\dT\d\d:\d\d(:[\d.]+)?(Z|[+-]\d\d:\d\d)$/.test(at) && !Number.isNaN(Date.parse(at)));
+export const isTime = (at) => /^\d{4}-\d\d-\d\dT\d\d:\d\d(:[\d.]+)?(Z|[+-]\d\d:\d\d)$/.test(at) && !Number.isNaN(Date.parse(at));
+
+/** @param {string} at */
+export const isMoment = (at) => isPosition(at) || isTime(at);
 
 /**
  * @param {string} at

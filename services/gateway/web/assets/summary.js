@@ -1,6 +1,7 @@
 // The fleet's counts, and its problems by cause.
 /** @import { CauseGroup, GetSummaryResponse } from "../schema.gen.js" */
 import { h, nothing, panel } from "./dom.js";
+import { inCommon } from "./factors.js";
 import { only, STATE_FILTERS } from "./filters.js";
 import { linkToSandbox, linkWith, query } from "./route.js";
 import { badge, between, causeTitle, counted, dotted, number, recovering, shownName, stateOf, took } from "./words.js";
@@ -27,8 +28,9 @@ export function tiles({ states = [], time_to_ready: ready }) {
 }
 
 /** @param {GetSummaryResponse} summary */
-export function problems({ stuck = [], ended_before_ready: ended = [], stale }) {
+export function problems({ stuck = [], ended_before_ready: ended = [], in_common: factors, stale }) {
   return [
+    inCommon(factors, ({ cause }) => linkWith(only({ state: "stuck", cause }))),
     panel("Stuck now", extent(stuck, "stuck"), stuck.length
       ? h("ul", { class: "groups" }, stuck.map(problem))
       : stale ? nothing("Nothing was stuck", "That may have changed since.") : nothing("Nothing is stuck", "No sandbox that is starting or recovering is blocked.")),

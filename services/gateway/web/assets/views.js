@@ -3,6 +3,7 @@
 import { h, notice } from "./dom.js";
 import { showFleet } from "./fleet.js";
 import { showNoConnection } from "./live.js";
+import { showReport } from "./report.js";
 import { linkTo } from "./route.js";
 import { showSandbox } from "./sandbox.js";
 
@@ -11,6 +12,7 @@ import { showSandbox } from "./sandbox.js";
 /** @type {Map<string | undefined, { name: string, show: Show }>} By the value of ?view=, in the order of their links. */
 const VIEWS = new Map([
   [undefined, { name: "Fleet", show: showFleet }],
+  ["report", { name: "Report", show: showReport }],
 ]);
 
 /**
