@@ -26,7 +26,7 @@ func deletedSandboxes(ctx context.Context, r *run) ([]figure, error) {
 		return nil, err
 	}
 	defer s.close()
-	if err := s.storeDeleted(ctx, r.workload, count); err != nil {
+	if err := s.storeDeleted(ctx, r.workload, count, func(int, *v1.Sandbox, *storev1.Record) {}); err != nil {
 		return nil, err
 	}
 	gateway, err := r.serve(ctx, s, count)
@@ -57,7 +57,7 @@ func deletedSandboxes(ctx context.Context, r *run) ([]figure, error) {
 }
 
 // storeDeleted writes copies of the recording's deleted sandbox straight into the store, with no evidence, which a gateway never keeps.
-func (s *deployment) storeDeleted(ctx context.Context, w *workload, count int) error {
+func (s *deployment) storeDeleted(ctx context.Context, w *workload, count int, edit func(n int, status *v1.Sandbox, record *storev1.Record)) error {
 	bucket, err := s.Store.Active(ctx)
 	if err != nil {
 		return err
@@ -82,9 +82,12 @@ func (s *deployment) storeDeleted(ctx context.Context, w *workload, count int) e
 		status.Id = status.GetWorkspace() + "--" + status.GetName()
 		status.Labels[idLabel], status.Labels[nameLabel], status.Labels[workspaceLabel] = fmt.Sprintf("x%035d", n), status.GetName(), status.GetWorkspace()
 		status.CreatedAt, status.EndedAt = &timestamppb.Timestamp{Seconds: created + int64(n)}, &timestamppb.Timestamp{Seconds: ended + int64(n)}
+		record := &storev1.Record{Gone: true}
+		edit(n, status, record)
+		record.Status = wire.EncodeUnchecked(nil, status)
 		writes = append(writes, store.Write{Item: store.Item{
 			Key:    &v1.SandboxKey{Cluster: clusterName, Namespace: status.GetNamespace(), Id: status.GetId()},
-			Record: &storev1.Record{Status: wire.EncodeUnchecked(nil, status), Gone: true},
+			Record: record,
 		}})
 		if len(writes) < publishBatch && n < count-1 {
 			continue

@@ -34,6 +34,7 @@ var rows = []row{
 	{name: "rebuild-memory", measure: rebuildMemory, sharesFleet: true},
 	{name: "histories", measure: longHistory},
 	{name: "deleted", measure: deletedSandboxes},
+	{name: "report", measure: dayReport},
 	{name: "watches", measure: watches},
 	{name: "fit", measure: fitTime},
 	{name: "start", measure: ordinaryStart},
