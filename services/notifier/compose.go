@@ -28,8 +28,11 @@ const (
 var errBehind = errors.New("one copy is behind another")
 
 // fetch reads the record behind a snapshot. Both results are nil if the store no longer has the sandbox.
-func fetch(ctx context.Context, key fold.Key, s snapshot) (item *store.Item, status *v1.Sandbox, err error) {
-	if item, err = s.bucket.Get(ctx, key.Proto()); err == nil {
+func (r *rule) fetch(ctx context.Context, key fold.Key, s snapshot) (item *store.Item, status *v1.Sandbox, err error) {
+	if item = s.cached; item == nil || r.needsObject(s) {
+		item, err = s.bucket.Get(ctx, key.Proto())
+	}
+	if err == nil {
 		status, err = statusOf(item)
 	}
 	switch {
@@ -45,7 +48,7 @@ func fetch(ctx context.Context, key fold.Key, s snapshot) (item *store.Item, sta
 
 // compose returns the notice that follows the last one.
 func (r *rule) compose(ctx context.Context, key fold.Key, told *storev1.Notice, what news, s snapshot) (*storev1.Notice, error) {
-	item, status, err := fetch(ctx, key, s)
+	item, status, err := r.fetch(ctx, key, s)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +66,7 @@ func (r *rule) compose(ctx context.Context, key fold.Key, told *storev1.Notice, 
 			told = nil // Another attempt's ids cannot come again.
 		}
 		next.Id, next.EarlierIds = blockedID(told, r.URL(), r.Wait(), key, about, receiver.WorstBlocker(status).GetSince().GetSeconds())
-		next.Object = r.objectOf(item, status)
+		next.Object = r.objectOf(item, status, s)
 	}
 	next.Attempt, next.Workspace, next.Verdict, next.Cause = about.attempt, about.workspace, int32(about.verdict), about.cause
 	if next.Summary = encode(summarize(status)); r.traits.NeedsStatus {
@@ -94,10 +97,10 @@ func (r *rule) refreshed(ctx context.Context, key fold.Key, told *storev1.Notice
 	if s.flags.Stale || s.condition != toldCondition(told) {
 		return told
 	}
-	item, status, err := fetch(ctx, key, s)
+	item, status, err := r.fetch(ctx, key, s)
 	last := decode[v1.Sandbox](told.GetSummary())
 	if err == nil && status.GetName() == last.GetName() && receiver.WorstBlocker(status).GetActor() == receiver.WorstBlocker(last).GetActor() {
-		told.Summary, told.Object = encode(summarize(status)), r.objectOf(item, status)
+		told.Summary, told.Object = encode(summarize(status)), r.objectOf(item, status, s)
 	}
 	return told
 }
@@ -128,10 +131,15 @@ func summarize(status *v1.Sandbox) *v1.Sandbox {
 	return summary
 }
 
+// needsObject also holds where the attempt may be a claim's, for clearedStatus.
+func (r *rule) needsObject(s snapshot) bool {
+	return r.traits.NeedsObject || s.kinds&fold.KindSet(v1.ObjectKind_OBJECT_KIND_CLAIM) != 0
+}
+
 // objectOf returns the encoded reference to the Sandbox, or else to the blocked pod, or else to the claim or controller that has no pod.
 // It is nil for a request that has no pod.
-func (r *rule) objectOf(item *store.Item, status *v1.Sandbox) []byte {
-	if !r.traits.NeedsObject && status.GetClaim() == "" {
+func (r *rule) objectOf(item *store.Item, status *v1.Sandbox, s snapshot) []byte {
+	if !r.needsObject(s) {
 		return nil
 	}
 	evidence, _ := item.Evidence() // If it is damaged, there is no object to name.

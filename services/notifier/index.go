@@ -15,7 +15,7 @@ import (
 	"github.com/sandwatch/sandwatch/services/internal/freshness"
 )
 
-// index follows the store, and keeps the state of each sandbox. A status is read from the store when a notice needs it.
+// index follows the store, and keeps the state of each sandbox.
 type index struct {
 	// changed is called for a sandbox whose state has changed, and allChanged when any may have. No lock is held.
 	changed    func(fold.Key, state)
@@ -31,6 +31,11 @@ type generation struct {
 	bucket   *store.Bucket
 	revision uint64
 	states   map[fold.Key]state
+	statuses *statusCache
+}
+
+func newGeneration(bucket *store.Bucket) *generation {
+	return &generation{bucket: bucket, states: map[fold.Key]state{}, statuses: newStatusCache()}
 }
 
 // snapshot is what is known of one sandbox at one revision of the store.
@@ -39,6 +44,8 @@ type snapshot struct {
 	bucket   *store.Bucket
 	revision uint64
 	flags    freshness.Flags
+	// cached is its record without the evidence, or nil.
+	cached *store.Item
 }
 
 // get counts toldKinds for a sandbox that has gone: it may only be missing because one of those kinds cannot be watched.
@@ -51,7 +58,7 @@ func (x *index) get(key fold.Key, toldKinds fold.Kinds) snapshot {
 	}
 	flags := x.fresh.ForSandbox(key, s.kinds)
 	flags.Stale = flags.Stale || s.unreadable
-	return snapshot{s, x.serving.bucket, x.serving.revision, flags}
+	return snapshot{s, x.serving.bucket, x.serving.revision, flags, x.serving.statuses.peek(key)}
 }
 
 func (x *index) workspace(key fold.Key) string {
@@ -86,7 +93,7 @@ func (x *index) follow(ctx context.Context, b *bus.Bus, monitor *freshness.Monit
 	loaded = sync.OnceFunc(loaded)
 
 	newView := func(id uint64) store.View {
-		g := &generation{bucket: b.Store.Bucket(id), states: map[fold.Key]state{}}
+		g := newGeneration(b.Store.Bucket(id))
 		var early []*storev1.Heartbeat
 		serving := false
 		return store.View{
@@ -134,6 +141,7 @@ func (x *index) apply(g *generation, change store.Change) {
 	if g.states[key] = next; next.gone() && !next.unreadable {
 		delete(g.states, key)
 	}
+	g.statuses.observe(key, change.Item, next.blocked())
 	x.mu.Unlock()
 	if serving && next != last {
 		x.changed(key, next)

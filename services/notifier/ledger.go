@@ -93,6 +93,9 @@ func (l *ledger) observe(stored store.StoredNotice, isNewest bool) (changed bool
 	if notice.GetId() != "" && !l.covers(key, notice.GetWorkspace()) {
 		notice = &storev1.Notice{Version: notice.GetVersion()}
 	}
+	if notice != nil {
+		notice.Status = nil
+	}
 	storedAt := time.Now()
 	if stored.StoredAt.Before(storedAt) {
 		storedAt = stored.StoredAt
@@ -102,7 +105,7 @@ func (l *ledger) observe(stored store.StoredNotice, isNewest bool) (changed bool
 		case e.unsaved && notice.GetVersion() == e.notice.GetVersion() && stored.Revision == e.revision:
 		case notice.GetVersion() >= e.notice.GetVersion():
 			changed = e.revision != stored.Revision
-			*e = entry{notice: withoutStatus(notice), revision: stored.Revision, storedAt: storedAt}
+			*e = entry{notice: notice, revision: stored.Revision, storedAt: storedAt}
 		case isNewest:
 			changed, e.revision, e.unsaved = true, stored.Revision, true
 		}
@@ -110,15 +113,8 @@ func (l *ledger) observe(stored store.StoredNotice, isNewest bool) (changed bool
 	return changed
 }
 
-func withoutStatus(notice *storev1.Notice) *storev1.Notice {
-	if notice.GetStatus() != nil {
-		notice = proto.CloneOf(notice)
-		notice.Status = nil
-	}
-	return notice
-}
-
-// write stores a notice in place of an entry's, and returns the new entry. If another replica wrote first, it returns errBehind.
+// write stores a notice in place of an entry's, and returns the new entry, which then owns it.
+// If another replica wrote first, it returns errBehind.
 func (l *ledger) write(ctx context.Context, key fold.Key, over entry, notice *storev1.Notice) (entry, error) {
 	// A first version is the time, which puts it after all that NATS may have lost.
 	if notice.Version = over.notice.GetVersion() + 1; over.notice.GetId() == "" {
@@ -131,7 +127,8 @@ func (l *ledger) write(ctx context.Context, key fold.Key, over entry, notice *st
 	if err != nil {
 		return over, err
 	}
-	written := entry{notice: withoutStatus(notice), revision: revision, storedAt: time.Now()}
+	notice.Status = nil
+	written := entry{notice: notice, revision: revision, storedAt: time.Now()}
 	l.update(key, func(e *entry) {
 		if notice.GetVersion() >= e.notice.GetVersion() {
 			*e = written
@@ -152,7 +149,7 @@ func (l *ledger) reread(ctx context.Context, key fold.Key, revision uint64) erro
 	return errBehind
 }
 
-// keepUnsaved holds a notice that could not be written over an entry, to be written later.
+// keepUnsaved holds a notice in place of an entry's, to be written later.
 // It keeps the entry's version, so that whatever another replica has written meanwhile outranks it.
 func (l *ledger) keepUnsaved(key fold.Key, over entry, notice *storev1.Notice) {
 	notice.Version = over.notice.GetVersion()

@@ -84,7 +84,7 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	n := &notifier{Config: config, replica: rand.Text()}
-	n.index = &index{serving: &generation{}, changed: n.sandboxChanged, allChanged: n.resync}
+	n.index = &index{serving: newGeneration(nil), changed: n.sandboxChanged, allChanged: n.resync}
 	metrics := newMetrics(config.Metrics)
 	for i, settings := range config.Rules {
 		n.rules = append(n.rules, newRule(n, settings, receivers[i], metrics))

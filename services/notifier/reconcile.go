@@ -11,6 +11,7 @@ import (
 	storev1 "github.com/sandwatch/sandwatch/schemas/sandwatch/store/v1"
 	"github.com/sandwatch/sandwatch/services/internal/bus/store"
 	"github.com/sandwatch/sandwatch/services/internal/fold"
+	"github.com/sandwatch/sandwatch/services/notifier/internal/receiver"
 )
 
 const (
@@ -133,7 +134,7 @@ func (r *rule) deliver(running context.Context, key fold.Key, e entry, notice *s
 	defer cancel()
 	defer context.AfterFunc(running, func() { time.AfterFunc(shutdownGrace, cancel) })()
 
-	isNew := notice.GetId() != e.notice.GetId()
+	isNew, presented := notice.GetId() != e.notice.GetId(), r.present(notice)
 	notice.ClaimedBy = r.replica
 	claimed, claimErr := r.ledger.write(ctx, key, e, notice)
 	// A repeat goes out even while NATS is away, or its alert would end as if the sandbox had recovered.
@@ -143,10 +144,15 @@ func (r *rule) deliver(running context.Context, key fold.Key, e entry, notice *s
 	if isNew {
 		r.pacer.spend(key)
 	}
-	if err := r.send(ctx, key, notice); err != nil {
+	if err := r.send(ctx, key, presented); err != nil {
 		return r.pacer.retryAt(key), &sendError{err}
 	}
-	delivered := asDelivered(withoutStatus(notice))
+	delivered := asDelivered(notice)
+	if claimErr == nil && r.queue.Len() > r.traits.Concurrency {
+		r.ledger.keepUnsaved(key, claimed, delivered)
+		r.saves.AddAfter(key, time.Until(claimed.storedAt.Add(saveDelay)))
+		return time.Time{}, nil
+	}
 	_, err := r.ledger.write(ctx, key, claimed, delivered)
 	if err != nil {
 		r.ledger.keepUnsaved(key, claimed, delivered)
@@ -154,13 +160,13 @@ func (r *rule) deliver(running context.Context, key fold.Key, e entry, notice *s
 	return time.Now(), err
 }
 
-func (r *rule) send(ctx context.Context, key fold.Key, notice *storev1.Notice) error {
+func (r *rule) send(ctx context.Context, key fold.Key, notice receiver.Notice) error {
 	attempt, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	began, presented := time.Now(), r.present(notice)
-	err := r.receiver.Send(attempt, presented)
+	began := time.Now()
+	err := r.receiver.Send(attempt, notice)
 	r.pacer.observe(key, time.Since(began), err)
-	r.metrics.observe(presented, time.Since(began), err)
+	r.metrics.observe(notice, time.Since(began), err)
 	if err != nil || r.pacer.health().failure == nil {
 		r.sendLog.Observe(ctx, err)
 	}

@@ -35,6 +35,7 @@ type rule struct {
 	ledger  *ledger
 	tenants *tenantQueue
 	queue   workqueue.TypedDelayingInterface[fold.Key]
+	saves   workqueue.TypedDelayingInterface[fold.Key]
 	resyncs chan struct{}
 	pacer   *pacer
 
@@ -58,6 +59,7 @@ func newRule(n *notifier, settings config.NotifyRule, to receiver.Receiver, metr
 	r.queue = workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[fold.Key]{
 		Queue: workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[fold.Key]{Queue: r.tenants}),
 	})
+	r.saves = workqueue.NewTypedDelayingQueue[fold.Key]()
 	r.ledger = &ledger{
 		// A name that is given to another kind of receiver is a new rule.
 		bucket: n.Bus.Store.Notices(), rule: r.traits.Kind + "-" + settings.Name,
@@ -80,11 +82,16 @@ func (r *rule) requestResync() {
 // run calls loaded once it knows what the rule has told, and then serves the receiver until ctx ends.
 func (r *rule) run(ctx context.Context, loaded func()) {
 	var tasks sync.WaitGroup
+	defer r.saveAll(ctx)
 	defer tasks.Wait()
+	defer r.saves.ShutDown()
 	defer r.queue.ShutDown()
 	start := sync.OnceFunc(func() {
 		for range r.traits.Concurrency {
 			tasks.Go(func() { r.work(ctx) })
+		}
+		for range savers {
+			tasks.Go(func() { r.saveLater(ctx) })
 		}
 		loaded()
 	})
