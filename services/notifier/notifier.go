@@ -78,11 +78,16 @@ type notifier struct {
 
 // Run tells receivers until ctx ends.
 func Run(ctx context.Context, config Config) error {
-	config.Logger = service.Logger(config.Logger)
 	receivers, err := config.receivers()
 	if err != nil {
 		return err
 	}
+	return run(ctx, config, receivers)
+}
+
+// run takes a receiver for each rule.
+func run(ctx context.Context, config Config, receivers []receiver.Receiver) error {
+	config.Logger = service.Logger(config.Logger)
 	n := &notifier{Config: config, replica: rand.Text()}
 	n.index = &index{serving: newGeneration(nil), changed: n.sandboxChanged, allChanged: n.resync}
 	metrics := newMetrics(config.Metrics)

@@ -214,3 +214,28 @@ func TestADeadReceiverDelaysNoOtherShowsInStatusAndCatchesUp(t *testing.T) {
 	running.Stop()
 	eventually(t, func(c *assert.CollectT) { assert.NotEqual(c, "notifier", notifierPart(c).GetName()) })
 }
+
+func TestANotifierThatStopsAfterABurstFirstRecordsItsDeliveries(t *testing.T) {
+	const sandboxes = 300
+	r, to := newRig(t), newHook(t)
+	var stories []*facttest.Story
+	for i := range sandboxes {
+		stories = append(stories, facttest.New("burst", fmt.Sprint("x", i)))
+		stories[i].Pod(v1.RoleWorkload, nil).Unschedulable(facttest.NoMemory)
+	}
+	r.publish(stories...)
+	r.awaitFolded()
+	running := r.notifier(to.rule("platform", shortWait))
+	eventually(t, func(c *assert.CollectT) {
+		assert.EqualValues(c, sandboxes, running.metric("delivered_total", "platform"))
+	})
+	running.Stop()
+
+	delivered := 0
+	for stored, err := range r.Store.Notices().Scan(t.Context(), "webhook-platform") {
+		if require.NoError(t, err); stored.Notice.GetDeliveredAt() != nil {
+			delivered++
+		}
+	}
+	assert.Equal(t, sandboxes, delivered)
+}

@@ -30,7 +30,7 @@ func (r *rule) saveLater(ctx context.Context) {
 
 // saveAll is for a shutdown.
 func (r *rule) saveAll(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*shutdownGrace)
 	defer cancel()
 	for _, key := range r.ledger.keys() {
 		r.save(ctx, key)
