@@ -39,4 +39,9 @@ command -v "$name" >/dev/null || case $name in
   prometheus-alertmanager) from_debian prometheus-alertmanager ;;
   *) echo "$name is not a program that this script can fetch" >&2; exit 2 ;;
 esac
+# Debian's build reads its templates only from there.
+templates=/usr/share/prometheus/alertmanager
+if [ "$name" = prometheus-alertmanager ] && [ ! -e "$templates" ] && [ -d "$home$templates" ]; then
+  mkdir -p "$templates" && cp "$home$templates"/*.tmpl "$templates"
+fi
 exec "$@"
