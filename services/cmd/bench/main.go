@@ -40,6 +40,7 @@ var rows = []row{
 	{name: "start", measure: ordinaryStart},
 	{name: "burst", measure: burst},
 	{name: "quiet", measure: quiet},
+	{name: "notices", measure: notices},
 	{name: "replicas", measure: threeReplicas},
 	{name: "sync", measure: syncAlways},
 	{name: "latency", measure: latency, cluster: true},
