@@ -77,22 +77,24 @@ linters:
             - {pkg: github.com/sandwatch/sandwatch/services, desc: the bus carries facts and records without reading them}
         services:
           list-mode: lax
-          files: ["**/services/informer/**", "**/services/projector/**", "**/services/provisioner/**", "**/services/gateway/**", "**/services/internal/**", "!**/internal/cli/**", "!**/internal/testutil/**", "!$test"]
+          files: ["**/services/informer/**", "**/services/projector/**", "**/services/provisioner/**", "**/services/notifier/**", "**/services/gateway/**", "**/services/internal/**", "!**/internal/cli/**", "!**/internal/testutil/**", "!$test"]
           allow:
             - github.com/sandwatch/sandwatch/services/gateway/internal
             - github.com/sandwatch/sandwatch/services/gateway/web
+            - github.com/sandwatch/sandwatch/services/notifier/internal
           deny:
             - {pkg: github.com/sandwatch/sandwatch/services/informer, desc: services meet only through NATS}
             - {pkg: github.com/sandwatch/sandwatch/services/projector, desc: services meet only through NATS}
             - {pkg: github.com/sandwatch/sandwatch/services/gateway, desc: services meet only through NATS}
             - {pkg: github.com/sandwatch/sandwatch/services/provisioner, desc: services meet only through NATS}
+            - {pkg: github.com/sandwatch/sandwatch/services/notifier, desc: services meet only through NATS}
             - {pkg: github.com/sandwatch/sandwatch/services/internal/cli, desc: only the binary uses the CLI}
         no-cluster-credentials:
           list-mode: lax
           files: ["**/services/gateway/**", "**/services/projector/**", "!$test"]
           deny:
-            - {pkg: k8s.io/client-go/rest, desc: only the informer and the provisioner reach the cluster}
-            - {pkg: github.com/sandwatch/sandwatch/services/internal/kube, desc: only the informer and the provisioner reach the cluster}
+            - {pkg: k8s.io/client-go/rest, desc: these services have no cluster credentials}
+            - {pkg: github.com/sandwatch/sandwatch/services/internal/kube, desc: these services have no cluster credentials}
         product:
           list-mode: lax
           files: ["**/services/**", "**/schemas/**", "!**/internal/testutil/**", "!$test"]
