@@ -194,7 +194,7 @@ func containerBetween(before, after *v1.Container, second int64) *v1.Container {
 		return waiting
 	case startedAt <= 0 || startedAt > second:
 		return before
-	case succeeded(run) && run.GetFinishedAt().GetSeconds() <= second && !(sameRun && terminated(before.GetState())):
+	case succeeded(run) && run.GetFinishedAt().GetSeconds() <= second && (!sameRun || !terminated(before.GetState())):
 		return withState(after, run)
 	case sameRun:
 		return before

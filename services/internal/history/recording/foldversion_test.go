@@ -53,7 +53,7 @@ func TestRecordedFactsKeepTheirStatusesUntilTheFoldsVersionRises(t *testing.T) {
 	}
 }
 
-// digestOfEveryStatus covers the whole status after each fact, sentences too, since the store holds them.
+// digestOfEveryStatus covers the whole status after each fact, sentences too, and its waits, since the store holds them.
 func digestOfEveryStatus(t *testing.T, path string) string {
 	recording, err := Load(path, failOnWarning(t))
 	require.NoError(t, err)
@@ -65,6 +65,9 @@ func digestOfEveryStatus(t *testing.T, path string) string {
 		}
 		fold.Merge(evidence[key], fact)
 		status, recheckAt := fold.Status(fact.GetKey(), evidence[key])
+		for _, wait := range fold.Waits(fact.GetKey(), evidence[key], status, 4096) {
+			fmt.Fprintln(hash, wait.GetCause(), wait.GetSince(), wait.GetUntil(), wait.GetOutcome())
+		}
 		text, err := protojson.Marshal(status)
 		require.NoError(t, err)
 		// The encoder takes out the spaces that protojson varies on purpose.
