@@ -8,7 +8,7 @@ CHART := deploy/helm/sandwatch
 VERSION ?= 0.0.0-dev
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 DIST ?= dist
-PARTS ?= fixed capacity incident
+PARTS ?= fixed capacity incident turns
 
 # The race detector needs a C compiler. `make test RACE=` goes without it.
 RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)

@@ -11,21 +11,20 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/sandwatch/sandwatch/e2e/cluster"
 	"github.com/sandwatch/sandwatch/e2e/harness"
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 )
 
-// differenceBetween leaves out revisions, which belong to one generation of the store.
+// differenceBetween leaves out revisions, which belong to one generation of the store, and estimates, which only a gateway gives.
 func differenceBetween(want, got []*v1.Sandbox) error {
 	if !slices.Equal(harness.Names(want), harness.Names(got)) {
 		return fmt.Errorf("want %v, got %v", harness.Names(want), harness.Names(got))
 	}
 	for i := range want {
 		want[i].Revision, got[i].Revision = 0, 0
-		if !proto.Equal(want[i], got[i]) {
+		if !harness.EqualButForEstimates(want[i], got[i]) {
 			return fmt.Errorf("want %v\ngot  %v", want[i], got[i])
 		}
 	}

@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
 # Records the demo: starts the real local cluster, puts the scenes on it while Sandwatch watches, and exports the log.
-# The argument names the part: "fixed" has fixed nodes, "capacity" has Karpenter and Kueue, and "incident" has a faulty node.
+# The argument names the part: "fixed" has fixed nodes, "capacity" has Karpenter and Kueue, "incident" has a faulty node,
+# and "turns" has enough like starts for an estimate.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export LAB_DIR=${LAB_DIR:-/tmp/sandwatch-record-$$}
 cluster=scripts/lab/cluster.sh
-part=${1:?name a part: fixed, capacity or incident}
+part=${1:?name a part: fixed, capacity, incident or turns}
 recording=services/internal/history/recording/demo.jsonl.gz
 [ "$part" = fixed ] || recording=${recording%.jsonl.gz}-$part.jsonl.gz
 
@@ -70,10 +71,31 @@ play_incident() {
   await_text shard-15 PHASE_DELETED
 }
 
+# Only one of them fits the node at a time. Each is made while the one before still runs.
+play_turns() {
+  local cpu seconds run=1
+  cpu=$("$cluster" run kubectl get nodes --output 'jsonpath={.items[0].status.capacity.cpu}')
+  "$cluster" run kubectl create namespace training
+  start_run() { "$cluster" run kubectl apply --filename - <<<"$(sandbox "run-$run" "$((cpu * 600))m" '')"; }
+  start_run
+  for seconds in 24 31 19 42 27 35 22 55 29 38 26 33; do
+    await_text "run-$run" PHASE_READY
+    run=$((run + 1))
+    start_run
+    sleep "$seconds"
+    "$cluster" run kubectl delete --namespace training sandbox "run-$((run - 1))"
+  done
+  await_text "run-$run" PHASE_READY
+  run=next
+  start_run
+  await_text run-next VERDICT_WAITING
+  await_text run-next median_seconds
+}
+
 # sandbox NAME CPU LABELS
 sandbox() {
   echo "{apiVersion: agents.x-k8s.io/v1beta1, kind: Sandbox, metadata: {name: $1, namespace: training}, spec: {podTemplate: {metadata: {labels: {$3}},
-    spec: {containers: [{name: main, image: 'registry.test:5000/workload:1', command: [sleep, '86400'], resources: {requests: {cpu: '$2'}}}]}}}}"
+    spec: {terminationGracePeriodSeconds: 1, containers: [{name: main, image: 'registry.test:5000/workload:1', command: [sleep, '86400'], resources: {requests: {cpu: '$2'}}}]}}}}"
 }
 
 "play_$part"

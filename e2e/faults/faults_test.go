@@ -16,7 +16,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/sandwatch/sandwatch/e2e/cluster"
@@ -276,7 +275,7 @@ func (r *trial) awaitAgreement() {
 		for i, answer := range answers {
 			// The canary never holds still.
 			if !slices.EqualFunc(answer, answers[0], func(a, b *v1.Sandbox) bool {
-				return a.GetName() == canaryName && b.GetName() == canaryName || proto.Equal(a, b)
+				return a.GetName() == canaryName && b.GetName() == canaryName || harness.EqualButForEstimates(a, b)
 			}) {
 				return fmt.Errorf("answer %d has %v, and differs from the first, which has %v", i, harness.Names(answer), harness.Names(answers[0]))
 			}

@@ -76,7 +76,7 @@ func TestARebuildUnderLoadDropsNothing(t *testing.T) {
 			listed, err := c.List(t.Context(), nil)
 			watched, _, _ := watchers[i].state()
 			newest := fmt.Sprintf("0/%d nodes", writer.version-1)
-			if err != nil || len(watched) != sandboxes || !slices.EqualFunc(watched, listed.GetSandboxes(), func(a, b *v1.Sandbox) bool { return proto.Equal(a, b) }) ||
+			if err != nil || len(watched) != sandboxes || !slices.EqualFunc(watched, listed.GetSandboxes(), harness.EqualButForEstimates) ||
 				!slices.ContainsFunc(watched, func(s *v1.Sandbox) bool { return strings.HasPrefix(s.GetScheduling().GetMessage(), newest) }) {
 				return errors.Join(fmt.Errorf("gateway %d has not settled", i), err)
 			}

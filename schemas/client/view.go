@@ -27,6 +27,8 @@ func (v View) Apply(update Update) {
 	if update.Disconnected != nil || update.Reconnected {
 		for _, sandbox := range v {
 			sandbox.Stale = !update.Reconnected
+			// An estimate goes out of date by itself. A watch of one name is sent a new one.
+			sandbox.Estimate, sandbox.UnusuallyLong = nil, false
 		}
 	}
 	for _, key := range update.Removed {

@@ -93,6 +93,7 @@ func (p *projection) record(limit int) (_ *storev1.Record, ok bool) {
 	record := &storev1.Record{
 		AnchorPosition: p.anchor, AnchoredAt: p.anchoredAt, Checkpointed: p.checkpointed, LastPosition: p.last, Workspaces: p.workspaces,
 		ObjectKinds: uint32(fold.KindsIn(p.evidence)),
+		Likeness:    fold.Likeness(p.key, p.evidence),
 		Requested:   slices.ContainsFunc(fold.Requests(p.evidence), func(request fold.Request) bool { return !request.Deleted }),
 	}
 	record.Gone = !record.GetRequested() && (status == nil || status.GetPhase() == v1.Phase_PHASE_DELETED)

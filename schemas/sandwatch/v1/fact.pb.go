@@ -771,7 +771,11 @@ type PodState struct {
 	// The memory limit of the pod as a whole, as a Kubernetes quantity.
 	MemoryLimit string `protobuf:"bytes,18,opt,name=memory_limit,json=memoryLimit,proto3" json:"memory_limit,omitempty"`
 	// Set if its profile names its controller as the sandbox.
-	Controller    *PodController `protobuf:"bytes,40,opt,name=controller,proto3" json:"controller,omitempty"`
+	Controller *PodController `protobuf:"bytes,40,opt,name=controller,proto3" json:"controller,omitempty"`
+	// A hash of what it asks of a node. Pods with equal shapes tend to wait alike.
+	Shape uint64 `protobuf:"fixed64,50,opt,name=shape,proto3" json:"shape,omitempty"`
+	// The Kueue queue that its label names.
+	Queue         string `protobuf:"bytes,51,opt,name=queue,proto3" json:"queue,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -937,6 +941,20 @@ func (x *PodState) GetController() *PodController {
 		return x.Controller
 	}
 	return nil
+}
+
+func (x *PodState) GetShape() uint64 {
+	if x != nil {
+		return x.Shape
+	}
+	return 0
+}
+
+func (x *PodState) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
 }
 
 // PodController is what a pod says of its Job, StatefulSet or Deployment. It does not know a Deployment's UID.
@@ -2522,7 +2540,7 @@ const file_sandwatch_v1_fact_proto_rawDesc = "" +
 	" \x01(\bR\x12workspaceUntrusted\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xef\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9b\x06\n" +
 	"\bPodState\x122\n" +
 	"\bidentity\x18\x01 \x01(\v2\x16.sandwatch.v1.IdentityR\bidentity\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x16\n" +
@@ -2551,7 +2569,9 @@ const file_sandwatch_v1_fact_proto_rawDesc = "" +
 	"\fmemory_limit\x18\x12 \x01(\tR\vmemoryLimit\x12;\n" +
 	"\n" +
 	"controller\x18( \x01(\v2\x1b.sandwatch.v1.PodControllerR\n" +
-	"controller\"m\n" +
+	"controller\x12\x14\n" +
+	"\x05shape\x182 \x01(\x06R\x05shape\x12\x14\n" +
+	"\x05queue\x183 \x01(\tR\x05queue\"m\n" +
 	"\rPodController\x12,\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x18.sandwatch.v1.ObjectKindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +

@@ -421,6 +421,10 @@ type Sandbox struct {
 	Activity string `protobuf:"bytes,29,opt,name=activity,proto3" json:"activity,omitempty"`
 	// The last thing that stopped it after it had been placed. It stays when the sandbox recovers.
 	Interruption *Interruption `protobuf:"bytes,30,opt,name=interruption,proto3" json:"interruption,omitempty"`
+	// How much longer it usually takes. Only for one that is waiting or progressing, and has enough like it.
+	Estimate *Estimate `protobuf:"bytes,31,opt,name=estimate,proto3" json:"estimate,omitempty"`
+	// Its present step has taken longer than in nearly all starts like it. It then has no estimate.
+	UnusuallyLong bool `protobuf:"varint,32,opt,name=unusually_long,json=unusuallyLong,proto3" json:"unusually_long,omitempty"`
 	// The sandbox does not exist: this is CheckSandbox's answer. A blocker then has a message only if Kubernetes did say it, as in a dry run.
 	Predicted bool `protobuf:"varint,33,opt,name=predicted,proto3" json:"predicted,omitempty"`
 	// What a prediction has left out, a sentence each.
@@ -667,6 +671,20 @@ func (x *Sandbox) GetInterruption() *Interruption {
 		return x.Interruption
 	}
 	return nil
+}
+
+func (x *Sandbox) GetEstimate() *Estimate {
+	if x != nil {
+		return x.Estimate
+	}
+	return nil
+}
+
+func (x *Sandbox) GetUnusuallyLong() bool {
+	if x != nil {
+		return x.UnusuallyLong
+	}
+	return false
 }
 
 func (x *Sandbox) GetPredicted() bool {
@@ -1454,12 +1472,12 @@ var File_sandwatch_v1_sandbox_proto protoreflect.FileDescriptor
 
 const file_sandwatch_v1_sandbox_proto_rawDesc = "" +
 	"\n" +
-	"\x1asandwatch/v1/sandbox.proto\x12\fsandwatch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16sandwatch/v1/fit.proto\"T\n" +
+	"\x1asandwatch/v1/sandbox.proto\x12\fsandwatch.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsandwatch/v1/estimate.proto\x1a\x16sandwatch/v1/fit.proto\"T\n" +
 	"\n" +
 	"SandboxKey\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x0e\n" +
-	"\x02id\x18\x03 \x01(\tR\x02id\"\x95\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\"\xf0\n" +
 	"\n" +
 	"\aSandbox\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
@@ -1497,7 +1515,9 @@ const file_sandwatch_v1_sandbox_proto_rawDesc = "" +
 	"\x05claim\x18\x1b \x01(\tR\x05claim\x12\x1b\n" +
 	"\twarm_pool\x18\x1c \x01(\tR\bwarmPool\x12\x1a\n" +
 	"\bactivity\x18\x1d \x01(\tR\bactivity\x12>\n" +
-	"\finterruption\x18\x1e \x01(\v2\x1a.sandwatch.v1.InterruptionR\finterruption\x12\x1c\n" +
+	"\finterruption\x18\x1e \x01(\v2\x1a.sandwatch.v1.InterruptionR\finterruption\x122\n" +
+	"\bestimate\x18\x1f \x01(\v2\x16.sandwatch.v1.EstimateR\bestimate\x12%\n" +
+	"\x0eunusually_long\x18  \x01(\bR\runusuallyLong\x12\x1c\n" +
 	"\tpredicted\x18! \x01(\bR\tpredicted\x12\x1f\n" +
 	"\vnot_checked\x18\" \x03(\tR\n" +
 	"notChecked\x1a9\n" +
@@ -1642,8 +1662,9 @@ var file_sandwatch_v1_sandbox_proto_goTypes = []any{
 	nil,                           // 16: sandwatch.v1.Sandbox.LabelsEntry
 	nil,                           // 17: sandwatch.v1.Advice.RequestsEntry
 	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
-	(*NodeFit)(nil),               // 19: sandwatch.v1.NodeFit
-	(*Taint)(nil),                 // 20: sandwatch.v1.Taint
+	(*Estimate)(nil),              // 19: sandwatch.v1.Estimate
+	(*NodeFit)(nil),               // 20: sandwatch.v1.NodeFit
+	(*Taint)(nil),                 // 21: sandwatch.v1.Taint
 }
 var file_sandwatch_v1_sandbox_proto_depIdxs = []int32{
 	0,  // 0: sandwatch.v1.Sandbox.phase:type_name -> sandwatch.v1.Phase
@@ -1659,29 +1680,30 @@ var file_sandwatch_v1_sandbox_proto_depIdxs = []int32{
 	18, // 10: sandwatch.v1.Sandbox.observed_at:type_name -> google.protobuf.Timestamp
 	18, // 11: sandwatch.v1.Sandbox.platform_deadline:type_name -> google.protobuf.Timestamp
 	7,  // 12: sandwatch.v1.Sandbox.interruption:type_name -> sandwatch.v1.Interruption
-	18, // 13: sandwatch.v1.Interruption.at:type_name -> google.protobuf.Timestamp
-	2,  // 14: sandwatch.v1.Scheduling.state:type_name -> sandwatch.v1.SchedulingState
-	18, // 15: sandwatch.v1.Scheduling.since:type_name -> google.protobuf.Timestamp
-	3,  // 16: sandwatch.v1.Step.state:type_name -> sandwatch.v1.StepState
-	18, // 17: sandwatch.v1.Step.started_at:type_name -> google.protobuf.Timestamp
-	18, // 18: sandwatch.v1.Step.finished_at:type_name -> google.protobuf.Timestamp
-	18, // 19: sandwatch.v1.Blocker.since:type_name -> google.protobuf.Timestamp
-	12, // 20: sandwatch.v1.Blocker.causes:type_name -> sandwatch.v1.Cause
-	13, // 21: sandwatch.v1.Blocker.advice:type_name -> sandwatch.v1.Advice
-	1,  // 22: sandwatch.v1.Blocker.verdict:type_name -> sandwatch.v1.Verdict
-	4,  // 23: sandwatch.v1.Blocker.actor:type_name -> sandwatch.v1.Actor
-	19, // 24: sandwatch.v1.Blocker.fit:type_name -> sandwatch.v1.NodeFit
-	11, // 25: sandwatch.v1.Blocker.queue:type_name -> sandwatch.v1.QueuePlace
-	4,  // 26: sandwatch.v1.Advice.actor:type_name -> sandwatch.v1.Actor
-	17, // 27: sandwatch.v1.Advice.requests:type_name -> sandwatch.v1.Advice.RequestsEntry
-	20, // 28: sandwatch.v1.Advice.taints:type_name -> sandwatch.v1.Taint
-	15, // 29: sandwatch.v1.Pod.images:type_name -> sandwatch.v1.Image
-	9,  // 30: sandwatch.v1.Pod.steps:type_name -> sandwatch.v1.Step
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	19, // 13: sandwatch.v1.Sandbox.estimate:type_name -> sandwatch.v1.Estimate
+	18, // 14: sandwatch.v1.Interruption.at:type_name -> google.protobuf.Timestamp
+	2,  // 15: sandwatch.v1.Scheduling.state:type_name -> sandwatch.v1.SchedulingState
+	18, // 16: sandwatch.v1.Scheduling.since:type_name -> google.protobuf.Timestamp
+	3,  // 17: sandwatch.v1.Step.state:type_name -> sandwatch.v1.StepState
+	18, // 18: sandwatch.v1.Step.started_at:type_name -> google.protobuf.Timestamp
+	18, // 19: sandwatch.v1.Step.finished_at:type_name -> google.protobuf.Timestamp
+	18, // 20: sandwatch.v1.Blocker.since:type_name -> google.protobuf.Timestamp
+	12, // 21: sandwatch.v1.Blocker.causes:type_name -> sandwatch.v1.Cause
+	13, // 22: sandwatch.v1.Blocker.advice:type_name -> sandwatch.v1.Advice
+	1,  // 23: sandwatch.v1.Blocker.verdict:type_name -> sandwatch.v1.Verdict
+	4,  // 24: sandwatch.v1.Blocker.actor:type_name -> sandwatch.v1.Actor
+	20, // 25: sandwatch.v1.Blocker.fit:type_name -> sandwatch.v1.NodeFit
+	11, // 26: sandwatch.v1.Blocker.queue:type_name -> sandwatch.v1.QueuePlace
+	4,  // 27: sandwatch.v1.Advice.actor:type_name -> sandwatch.v1.Actor
+	17, // 28: sandwatch.v1.Advice.requests:type_name -> sandwatch.v1.Advice.RequestsEntry
+	21, // 29: sandwatch.v1.Advice.taints:type_name -> sandwatch.v1.Taint
+	15, // 30: sandwatch.v1.Pod.images:type_name -> sandwatch.v1.Image
+	9,  // 31: sandwatch.v1.Pod.steps:type_name -> sandwatch.v1.Step
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_sandwatch_v1_sandbox_proto_init() }
@@ -1689,6 +1711,7 @@ func file_sandwatch_v1_sandbox_proto_init() {
 	if File_sandwatch_v1_sandbox_proto != nil {
 		return
 	}
+	file_sandwatch_v1_estimate_proto_init()
 	file_sandwatch_v1_fit_proto_init()
 	file_sandwatch_v1_sandbox_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}

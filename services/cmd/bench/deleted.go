@@ -82,7 +82,7 @@ func (s *deployment) storeDeleted(ctx context.Context, w *workload, count int, e
 		status.Id = status.GetWorkspace() + "--" + status.GetName()
 		status.Labels[idLabel], status.Labels[nameLabel], status.Labels[workspaceLabel] = fmt.Sprintf("x%035d", n), status.GetName(), status.GetWorkspace()
 		status.CreatedAt, status.EndedAt = &timestamppb.Timestamp{Seconds: created + int64(n)}, &timestamppb.Timestamp{Seconds: ended + int64(n)}
-		record := &storev1.Record{Gone: true}
+		record := &storev1.Record{Gone: true, LastPosition: uint64(n + 1)}
 		edit(n, status, record)
 		record.Status = wire.EncodeUnchecked(nil, status)
 		writes = append(writes, store.Write{Item: store.Item{

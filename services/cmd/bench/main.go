@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -37,6 +38,7 @@ var rows = []row{
 	{name: "report", measure: dayReport},
 	{name: "watches", measure: watches},
 	{name: "fit", measure: fitTime},
+	{name: "estimate", measure: estimates},
 	{name: "start", measure: ordinaryStart},
 	{name: "burst", measure: burst},
 	{name: "quiet", measure: quiet},
@@ -71,6 +73,7 @@ func command(ctx context.Context) error {
 	flag.Float64Var(&r.scale, "scale", 1, "multiply every size and duration by this")
 	flag.StringVar(&r.binary, "sandwatch", "bin/sandwatch", "the built binary")
 	flag.StringVar(&r.profiles, "profiles", "", "write a CPU profile of each timed part to this directory")
+	flag.StringVar(&r.trace, "trace", cmp.Or(os.Getenv("TRACE"), defaultTrace), "the waits that the estimate row replays")
 	flag.Parse()
 	if *role != "" {
 		_, err := r.timed(fmt.Sprint(*role, "-", os.Getpid()), func() error { return runChild(ctx, *role, flag.Arg(0)) })

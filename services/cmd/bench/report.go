@@ -19,6 +19,8 @@ type figure struct {
 	What  string  `json:"what"`
 	Value float64 `json:"value"`
 	Unit  string  `json:"unit"`
+	// NoData means that What says why nothing was measured.
+	NoData bool `json:"no_data,omitempty"`
 
 	Against  string  `json:"against,omitempty"`
 	Baseline float64 `json:"baseline,omitempty"`
@@ -94,12 +96,18 @@ func (r *report) print(to io.Writer) error {
 		if f.Against != "" {
 			baseline, ratio, goalUnit = number(f.Baseline)+" ("+f.Against+")", number(f.Ratio)+"×", "×"
 		}
-		if f.AtMost > 0 {
+		if f.AtMost > 0 && f.AtLeast > 0 {
+			goal = fmt.Sprintf("%.3g to %.4g%s", f.AtLeast, f.AtMost, goalUnit)
+		} else if f.AtMost > 0 {
 			goal = fmt.Sprintf("≤ %.4g%s", f.AtMost, goalUnit)
 		} else if f.AtLeast > 0 {
 			goal = fmt.Sprintf("≥ %.3g%s", f.AtLeast, goalUnit)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s %s\t%s\t%s\t%s\t%s\t%s\n", f.Row, f.What, number(f.Value), f.Unit, baseline, ratio, goal, f.Outcome, f.Load)
+		value := number(f.Value) + " " + f.Unit
+		if f.NoData {
+			value = ""
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", f.Row, f.What, value, baseline, ratio, goal, f.Outcome, f.Load)
 	}
 	if len(r.Figures) > 0 && r.Figures[0].Scale != 1 {
 		fmt.Fprintf(table, "At SCALE=%g. The goals are for SCALE=1.\n", r.Figures[0].Scale)

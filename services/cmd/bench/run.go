@@ -28,6 +28,7 @@ const (
 type run struct {
 	scale                 float64
 	binary, profiles, dir string
+	trace                 string
 	workload              *workload
 
 	// servers are the NATS processes that are running.

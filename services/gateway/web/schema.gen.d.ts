@@ -144,6 +144,13 @@ export interface Effect {
   attempt?: string;
 }
 
+export interface Estimate {
+  median_seconds?: number;
+  p90_seconds?: number;
+  samples?: number;
+  likely_to_time_out?: boolean;
+}
+
 export interface ExportRequest {
   scope?: Scope;
   since?: Moment;
@@ -458,6 +465,8 @@ export interface Sandbox {
   warm_pool?: string;
   activity?: string;
   interruption?: Interruption;
+  estimate?: Estimate;
+  unusually_long?: boolean;
   predicted?: boolean;
   not_checked?: string[];
 }

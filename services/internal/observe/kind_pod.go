@@ -64,6 +64,8 @@ func (o *Observer) podFact(p *platform, pod *corev1.Pod, id string, now time.Tim
 		Terminating:   pod.DeletionTimestamp != nil,
 		Gates:         gateNames(pod),
 		Companions:    p.companionRoles(pod.Labels),
+		Shape:         podShape(pod),
+		Queue:         word(pod.Labels[LabelQueue]),
 	}
 	for _, gate := range pod.Spec.ReadinessGates {
 		state.ReadinessGates = append(state.ReadinessGates, word(string(gate.ConditionType)))

@@ -114,7 +114,7 @@ func (t *trial) run(candidate *storev1.Candidate) (*storev1.Prediction, error) {
 		answer.HasPullSecrets = answer.GetHasPullSecrets() || len(pod.Spec.ImagePullSecrets) > 0
 	}
 	answer.Sandbox, _ = fold.Status(t.key, t.evidence)
-	answer.Sandbox.Pods = pods
+	answer.Sandbox.Pods, answer.Likeness = pods, fold.Likeness(t.key, t.evidence)
 	plan.identify(answer.GetSandbox(), t.now)
 	t.reword(answer.GetSandbox())
 	return answer, nil

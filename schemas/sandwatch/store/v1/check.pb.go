@@ -224,7 +224,8 @@ type Prediction struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Sandbox *v1.Sandbox            `protobuf:"bytes,1,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
 	// Its pods name pull secrets, so another pod's refusal by a registry says little.
-	HasPullSecrets bool `protobuf:"varint,2,opt,name=has_pull_secrets,json=hasPullSecrets,proto3" json:"has_pull_secrets,omitempty"`
+	HasPullSecrets bool      `protobuf:"varint,2,opt,name=has_pull_secrets,json=hasPullSecrets,proto3" json:"has_pull_secrets,omitempty"`
+	Likeness       *Likeness `protobuf:"bytes,3,opt,name=likeness,proto3" json:"likeness,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -273,11 +274,18 @@ func (x *Prediction) GetHasPullSecrets() bool {
 	return false
 }
 
+func (x *Prediction) GetLikeness() *Likeness {
+	if x != nil {
+		return x.Likeness
+	}
+	return nil
+}
+
 var File_sandwatch_store_v1_check_proto protoreflect.FileDescriptor
 
 const file_sandwatch_store_v1_check_proto_rawDesc = "" +
 	"\n" +
-	"\x1esandwatch/store/v1/check.proto\x12\x12sandwatch.store.v1\x1a\x1asandwatch/v1/request.proto\x1a\x1asandwatch/v1/sandbox.proto\"\xb5\x01\n" +
+	"\x1esandwatch/store/v1/check.proto\x12\x12sandwatch.store.v1\x1a!sandwatch/store/v1/likeness.proto\x1a\x1asandwatch/v1/request.proto\x1a\x1asandwatch/v1/sandbox.proto\"\xb5\x01\n" +
 	"\tCandidate\x12*\n" +
 	"\x03key\x18\x01 \x01(\v2\x18.sandwatch.v1.SandboxKeyR\x03key\x12\x18\n" +
 	"\aobjects\x18\x02 \x03(\fR\aobjects\x12-\n" +
@@ -290,11 +298,12 @@ const file_sandwatch_store_v1_check_proto_rawDesc = "" +
 	"\x04role\x18\x01 \x01(\tR\x04role\x12\x10\n" +
 	"\x03pod\x18\x02 \x01(\fR\x03pod\x12\x1a\n" +
 	"\badmitted\x18\x03 \x01(\bR\badmitted\x12/\n" +
-	"\arefusal\x18\x04 \x01(\v2\x15.sandwatch.v1.OutcomeR\arefusal\"g\n" +
+	"\arefusal\x18\x04 \x01(\v2\x15.sandwatch.v1.OutcomeR\arefusal\"\xa1\x01\n" +
 	"\n" +
 	"Prediction\x12/\n" +
 	"\asandbox\x18\x01 \x01(\v2\x15.sandwatch.v1.SandboxR\asandbox\x12(\n" +
-	"\x10has_pull_secrets\x18\x02 \x01(\bR\x0ehasPullSecretsBCZAgithub.com/sandwatch/sandwatch/schemas/sandwatch/store/v1;storev1b\x06proto3"
+	"\x10has_pull_secrets\x18\x02 \x01(\bR\x0ehasPullSecrets\x128\n" +
+	"\blikeness\x18\x03 \x01(\v2\x1c.sandwatch.store.v1.LikenessR\blikenessBCZAgithub.com/sandwatch/sandwatch/schemas/sandwatch/store/v1;storev1b\x06proto3"
 
 var (
 	file_sandwatch_store_v1_check_proto_rawDescOnce sync.Once
@@ -318,6 +327,7 @@ var file_sandwatch_store_v1_check_proto_goTypes = []any{
 	(*v1.SandboxSpec)(nil), // 5: sandwatch.v1.SandboxSpec
 	(*v1.Outcome)(nil),     // 6: sandwatch.v1.Outcome
 	(*v1.Sandbox)(nil),     // 7: sandwatch.v1.Sandbox
+	(*Likeness)(nil),       // 8: sandwatch.store.v1.Likeness
 }
 var file_sandwatch_store_v1_check_proto_depIdxs = []int32{
 	4, // 0: sandwatch.store.v1.Candidate.key:type_name -> sandwatch.v1.SandboxKey
@@ -326,11 +336,12 @@ var file_sandwatch_store_v1_check_proto_depIdxs = []int32{
 	2, // 3: sandwatch.store.v1.DryRun.pods:type_name -> sandwatch.store.v1.TriedPod
 	6, // 4: sandwatch.store.v1.TriedPod.refusal:type_name -> sandwatch.v1.Outcome
 	7, // 5: sandwatch.store.v1.Prediction.sandbox:type_name -> sandwatch.v1.Sandbox
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	8, // 6: sandwatch.store.v1.Prediction.likeness:type_name -> sandwatch.store.v1.Likeness
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_sandwatch_store_v1_check_proto_init() }
@@ -338,6 +349,7 @@ func file_sandwatch_store_v1_check_proto_init() {
 	if File_sandwatch_store_v1_check_proto != nil {
 		return
 	}
+	file_sandwatch_store_v1_likeness_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -47,6 +47,8 @@ type Record struct {
 	Requested bool `protobuf:"varint,10,opt,name=requested,proto3" json:"requested,omitempty"`
 	// One bit for each sandwatch.v1.ObjectKind that it has an object of, by the kind's number.
 	ObjectKinds uint32 `protobuf:"varint,15,opt,name=object_kinds,json=objectKinds,proto3" json:"object_kinds,omitempty"`
+	// For estimates. Absent before fold version 3.
+	Likeness *Likeness `protobuf:"bytes,40,opt,name=likeness,proto3" json:"likeness,omitempty"`
 	// Why the sandbox's state could not be stored, in words that its tenant may read. The status then only names the sandbox, and is stale.
 	Unwritable string `protobuf:"bytes,30,opt,name=unwritable,proto3" json:"unwritable,omitempty"`
 	// Every workspace that a fact under the key can belong to, sorted: its namespace's, and each that a fact has named.
@@ -164,6 +166,13 @@ func (x *Record) GetObjectKinds() uint32 {
 		return x.ObjectKinds
 	}
 	return 0
+}
+
+func (x *Record) GetLikeness() *Likeness {
+	if x != nil {
+		return x.Likeness
+	}
+	return nil
 }
 
 func (x *Record) GetUnwritable() string {
@@ -512,7 +521,7 @@ var File_sandwatch_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_sandwatch_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1esandwatch/store/v1/store.proto\x12\x12sandwatch.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dsandwatch/store/v1/wait.proto\"\xc6\x04\n" +
+	"\x1esandwatch/store/v1/store.proto\x12\x12sandwatch.store.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a!sandwatch/store/v1/likeness.proto\x1a\x1dsandwatch/store/v1/wait.proto\"\x80\x05\n" +
 	"\x06Record\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\fR\x06status\x12\x1a\n" +
 	"\bevidence\x18\x02 \x01(\fR\bevidence\x129\n" +
@@ -527,7 +536,8 @@ const file_sandwatch_store_v1_store_proto_rawDesc = "" +
 	"\aexpired\x18\t \x01(\bR\aexpired\x12\x1c\n" +
 	"\trequested\x18\n" +
 	" \x01(\bR\trequested\x12!\n" +
-	"\fobject_kinds\x18\x0f \x01(\rR\vobjectKinds\x12\x1e\n" +
+	"\fobject_kinds\x18\x0f \x01(\rR\vobjectKinds\x128\n" +
+	"\blikeness\x18( \x01(\v2\x1c.sandwatch.store.v1.LikenessR\blikeness\x12\x1e\n" +
 	"\n" +
 	"unwritable\x18\x1e \x01(\tR\n" +
 	"unwritable\x12\x1e\n" +
@@ -587,25 +597,27 @@ var file_sandwatch_store_v1_store_proto_goTypes = []any{
 	(*Heartbeat)(nil),             // 3: sandwatch.store.v1.Heartbeat
 	(*Gap)(nil),                   // 4: sandwatch.store.v1.Gap
 	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
-	(*Wait)(nil),                  // 6: sandwatch.store.v1.Wait
-	(*FirstStart)(nil),            // 7: sandwatch.store.v1.FirstStart
+	(*Likeness)(nil),              // 6: sandwatch.store.v1.Likeness
+	(*Wait)(nil),                  // 7: sandwatch.store.v1.Wait
+	(*FirstStart)(nil),            // 8: sandwatch.store.v1.FirstStart
 }
 var file_sandwatch_store_v1_store_proto_depIdxs = []int32{
 	5,  // 0: sandwatch.store.v1.Record.recheck_at:type_name -> google.protobuf.Timestamp
 	5,  // 1: sandwatch.store.v1.Record.anchored_at:type_name -> google.protobuf.Timestamp
-	6,  // 2: sandwatch.store.v1.Record.waits:type_name -> sandwatch.store.v1.Wait
-	7,  // 3: sandwatch.store.v1.Record.first_start:type_name -> sandwatch.store.v1.FirstStart
-	2,  // 4: sandwatch.store.v1.Generations.active:type_name -> sandwatch.store.v1.Generation
-	2,  // 5: sandwatch.store.v1.Generations.next:type_name -> sandwatch.store.v1.Generation
-	2,  // 6: sandwatch.store.v1.Generations.retired:type_name -> sandwatch.store.v1.Generation
-	5,  // 7: sandwatch.store.v1.Generation.touched_at:type_name -> google.protobuf.Timestamp
-	5,  // 8: sandwatch.store.v1.Heartbeat.sent_at:type_name -> google.protobuf.Timestamp
-	4,  // 9: sandwatch.store.v1.Heartbeat.gaps:type_name -> sandwatch.store.v1.Gap
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	6,  // 2: sandwatch.store.v1.Record.likeness:type_name -> sandwatch.store.v1.Likeness
+	7,  // 3: sandwatch.store.v1.Record.waits:type_name -> sandwatch.store.v1.Wait
+	8,  // 4: sandwatch.store.v1.Record.first_start:type_name -> sandwatch.store.v1.FirstStart
+	2,  // 5: sandwatch.store.v1.Generations.active:type_name -> sandwatch.store.v1.Generation
+	2,  // 6: sandwatch.store.v1.Generations.next:type_name -> sandwatch.store.v1.Generation
+	2,  // 7: sandwatch.store.v1.Generations.retired:type_name -> sandwatch.store.v1.Generation
+	5,  // 8: sandwatch.store.v1.Generation.touched_at:type_name -> google.protobuf.Timestamp
+	5,  // 9: sandwatch.store.v1.Heartbeat.sent_at:type_name -> google.protobuf.Timestamp
+	4,  // 10: sandwatch.store.v1.Heartbeat.gaps:type_name -> sandwatch.store.v1.Gap
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_sandwatch_store_v1_store_proto_init() }
@@ -613,6 +625,7 @@ func file_sandwatch_store_v1_store_proto_init() {
 	if File_sandwatch_store_v1_store_proto != nil {
 		return
 	}
+	file_sandwatch_store_v1_likeness_proto_init()
 	file_sandwatch_store_v1_wait_proto_init()
 	file_sandwatch_store_v1_store_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}

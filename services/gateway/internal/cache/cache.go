@@ -4,6 +4,7 @@ package cache
 import (
 	"bytes"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect"
@@ -14,6 +15,7 @@ import (
 	"github.com/sandwatch/sandwatch/services/gateway/internal/pipeline"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/rpcerror"
 	"github.com/sandwatch/sandwatch/services/internal/bus/store"
+	"github.com/sandwatch/sandwatch/services/internal/estimate"
 )
 
 // Cache is the index that serves, and the watchers that hear of its changes.
@@ -21,6 +23,8 @@ type Cache struct {
 	store *store.Store
 	// reads bounds the records that are being read from the store, and answers the statuses that are being sent to clients.
 	reads, answers *budget
+	// starts is that of the index that serves. It has a lock of its own.
+	starts atomic.Pointer[estimate.Index]
 
 	mu    sync.RWMutex
 	index *index
@@ -38,6 +42,7 @@ func New(s *store.Store, registerer prometheus.Registerer, start time.Time) *Cac
 		store: s, reads: newBudget(readBytes, readBytesPerCaller), answers: newBudget(answerBytes, answerBytesPerCaller),
 		labels: new(labelHistory), watchers: newWatchers(), outcomes: newOutcomeMetrics(registerer, start),
 	}
+	c.starts.Store(estimate.NewIndex())
 	if registerer != nil {
 		registerer.MustRegister(fleetCollector{c})
 	}
@@ -75,6 +80,7 @@ func (c *Cache) apply(x *index, change store.Change) {
 	if change.Item != nil {
 		it, status = newItem(change.Item)
 		served = c.shareStatus(x, it, status)
+		x.starts.Put(it.key, change.Item.Record, status)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -138,6 +144,7 @@ func (c *Cache) serve(x *index) {
 	c.outcomes.countSwitch(c.index, x)
 	x.resume.settle(x.revision)
 	c.index = x
+	c.starts.Store(x.starts)
 	c.watchers.wakeAll(func(w *watcher) { w.needsSnapshot = true })
 }
 

@@ -30,7 +30,7 @@ func (c *Cache) addExamples(ctx context.Context, f *filter, groups []*causeGroup
 			release()
 			return false, err
 		}
-		if group.shown = present(found[0], f.caller, fresh); total > MaxMessageBytes && found[0].size() > MaxMessageBytes/len(groups) {
+		if group.shown = c.present(found[0], f.caller, fresh); total > MaxMessageBytes && found[0].size() > MaxMessageBytes/len(groups) {
 			abridge.Example(group.shown, abridgedTextBytes)
 		}
 	}

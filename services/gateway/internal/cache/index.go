@@ -6,6 +6,7 @@ import (
 
 	"github.com/sandwatch/sandwatch/services/gateway/internal/report"
 	"github.com/sandwatch/sandwatch/services/internal/bus/store"
+	"github.com/sandwatch/sandwatch/services/internal/estimate"
 	"github.com/sandwatch/sandwatch/services/internal/fold"
 )
 
@@ -34,6 +35,7 @@ type index struct {
 	waits           report.Index
 	otherWorkspaces otherWorkspaces
 	resume          resumeState
+	starts          *estimate.Index
 	// uncounted has the starts and endings seen while loading, which the metrics count once this index serves.
 	uncounted map[fold.Key]milestones
 }
@@ -63,7 +65,7 @@ func newIndex(bucket *store.Bucket) *index {
 	return &index{
 		bucket: bucket, revision: start, resume: resumeState{from: start, settled: start},
 		byName: nameOrder{by: nameOfSandbox}, byID: nameOrder{by: idOfSandbox}, byClaim: nameOrder{by: claimOfSandbox},
-		statuses: newStatuses(), uncounted: map[fold.Key]milestones{},
+		statuses: newStatuses(), starts: estimate.NewIndex(), uncounted: map[fold.Key]milestones{},
 	}
 }
 

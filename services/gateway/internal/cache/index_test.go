@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
+	"github.com/sandwatch/sandwatch/services/internal/estimate"
 	"github.com/sandwatch/sandwatch/services/internal/fold"
 	"github.com/sandwatch/sandwatch/services/internal/testutil/seeded"
 )
@@ -158,8 +159,9 @@ func (m *testCache) load(x *index, from, to int, phase v1.Phase, statusBytes int
 func TestADeletedSandboxTakesLittleMemory(t *testing.T) {
 	const size, count = smallStatusBytes - 1000, 3000
 	m, x := newTestCache(t), emptyIndex(1)
+	m.load(x, 2*count, 2*count+estimate.MaxEntries, v1.Phase_PHASE_DELETED, 0)
 	m.load(x, 0, count, v1.Phase_PHASE_DELETED, size)
-	// By now the statuses of those that were deleted last have filled their room.
+	// By now the starts for estimates, and the statuses of those that were deleted last, have filled their room.
 	assert.Less(t, heapGrowth(func() { m.load(x, count, 2*count, v1.Phase_PHASE_DELETED, size) })/count, 150)
 	runtime.KeepAlive(m)
 	runtime.KeepAlive(x)

@@ -10,6 +10,7 @@ import (
 	"github.com/sandwatch/sandwatch/services/gateway/internal/pipeline"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/report"
 	"github.com/sandwatch/sandwatch/services/internal/bus/store"
+	"github.com/sandwatch/sandwatch/services/internal/estimate"
 	"github.com/sandwatch/sandwatch/services/internal/fold"
 )
 
@@ -36,6 +37,8 @@ type traits struct {
 	events lifecycleEvents
 	// The status and the whole record are smaller than 1 << these.
 	statusBits, recordBits uint8
+	// likeness is set only while it is starting.
+	likeness estimate.Likeness
 }
 
 // item is what filters, the summary and the metrics need of one sandbox. An index keeps it packed, as a row.
@@ -75,6 +78,9 @@ func newItem(stored *store.Item) (*item, *v1.Sandbox) {
 	it.waits = report.NewEntry(stored.Record, status)
 	if !it.deleted() {
 		it.kinds = fold.Kinds(stored.Record.GetObjectKinds())
+	}
+	if it.phase == v1.Phase_PHASE_PROVISIONING {
+		it.likeness = estimate.LikenessOf(stored.Record.GetLikeness())
 	}
 	var causes []string
 	for _, blocker := range status.GetBlockers() {

@@ -34,10 +34,11 @@ type Service struct {
 }
 
 // present is the only way from an item, which must have its status, to a client.
-func present(it *item, caller *access.Caller, fresh pipeline.Freshness) *v1.Sandbox {
+func (c *Cache) present(it *item, caller *access.Caller, fresh pipeline.Freshness) *v1.Sandbox {
 	status, flags := it.decode(), it.flags(fresh)
 	// A stored status is stale if it stands in for one that was too large.
 	status.Stale, status.Recording = status.GetStale() || flags.Stale, flags.Recording
+	c.addEstimate(status, it.likeness)
 	caller.Redact(status)
 	return status
 }
@@ -51,7 +52,7 @@ func (s *Service) GetSandbox(ctx context.Context, request *connect.Request[v1.Ge
 	if err != nil {
 		return nil, err
 	}
-	return connect.NewResponse(&v1.GetSandboxResponse{Sandbox: present(it, caller, fresh)}), nil
+	return connect.NewResponse(&v1.GetSandboxResponse{Sandbox: s.Cache.present(it, caller, fresh)}), nil
 }
 
 // ListSandboxes returns one page, ordered by workspace and name.
@@ -112,7 +113,7 @@ func (s *Service) ListSandboxes(ctx context.Context, request *connect.Request[v1
 		return nil, err
 	}
 	for _, it := range page {
-		response.Sandboxes = append(response.Sandboxes, present(it, caller, fresh))
+		response.Sandboxes = append(response.Sandboxes, s.Cache.present(it, caller, fresh))
 	}
 	flags := fresh.ForList(f, f.caller.MayView)
 	response.Stale, response.Recording = flags.Stale, flags.Recording

@@ -54,7 +54,7 @@ func (c *Cache) Recent(ctx context.Context, caller *access.Caller, cluster, work
 	}
 	var statuses []*v1.Sandbox
 	for _, it := range newest {
-		statuses = append(statuses, present(it, caller, fresh))
+		statuses = append(statuses, c.present(it, caller, fresh))
 	}
 	return statuses, nil
 }

@@ -50,7 +50,7 @@ func (s *Service) wait(ctx context.Context, w *watcher, lookup *v1.GetSandboxReq
 		if err != nil {
 			return nil, err
 		}
-		return present(it, w.filter.caller, fresh), nil
+		return s.Cache.present(it, w.filter.caller, fresh), nil
 	})
 	wait := waiting.Wait{Pick: search.Pick, FailFast: true}
 	for started := time.Now(); ; {
@@ -129,7 +129,7 @@ func (c *Cache) waitView(ctx context.Context, w *watcher, followed *v1.Sandbox) 
 	}
 	view = client.View{}
 	for _, it := range items {
-		sandbox := present(it, f.caller, fresh)
+		sandbox := c.present(it, f.caller, fresh)
 		view[client.KeyOf(sandbox)] = sandbox
 	}
 	return view, revision, nil

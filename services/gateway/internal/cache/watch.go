@@ -3,6 +3,7 @@ package cache
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"connectrpc.com/connect"
@@ -39,12 +40,15 @@ func (s *Service) WatchSandboxes(ctx context.Context, request *connect.Request[v
 
 	keepalive := time.NewTicker(interval)
 	defer keepalive.Stop()
+	estimates := newRefresher(f, request.Msg.GetAfterRevision() > 0)
 	for {
-		var behind <-chan time.Time
+		var behind, refresh <-chan time.Time
 		if p := s.Cache.next(w); p == nil {
 			behind = time.After(behindPoll)
-		} else if err := s.send(ctx, stream, f, p); err != nil {
+		} else if err := s.send(ctx, stream, f, p, estimates); err != nil {
 			return err
+		} else {
+			refresh = estimates.due()
 		}
 		select {
 		case <-ctx.Done():
@@ -53,6 +57,7 @@ func (s *Service) WatchSandboxes(ctx context.Context, request *connect.Request[v
 			return rpcerror.ShuttingDown()
 		case <-w.woken:
 		case <-behind:
+		case <-refresh:
 		case <-keepalive.C:
 			if behind != nil {
 				// Another replica may be further on.
@@ -62,7 +67,8 @@ func (s *Service) WatchSandboxes(ctx context.Context, request *connect.Request[v
 	}
 }
 
-func (s *Service) send(ctx context.Context, stream *watchStream, f *filter, p *part) error {
+func (s *Service) send(ctx context.Context, stream *watchStream, f *filter, p *part, estimates *refresher) error {
+	due := estimates.addDue(s.Cache, p)
 	release, err := s.Cache.reserve(ctx, p.bytes, budgetTimeout)
 	if err != nil {
 		return err
@@ -76,7 +82,9 @@ func (s *Service) send(ctx context.Context, stream *watchStream, f *filter, p *p
 	flags := p.fresh.ForList(f, f.caller.MayView)
 	response := &v1.WatchSandboxesResponse{Snapshot: p.snapshot, Removed: p.removed, Revision: p.revision, Stale: flags.Stale, Recording: flags.Recording}
 	for _, it := range changed {
-		response.Sandboxes = append(response.Sandboxes, present(it, f.caller, p.fresh))
+		if sandbox := s.Cache.present(it, f.caller, p.fresh); estimates.note(it, sandbox) || !slices.Contains(due, it.key) {
+			response.Sandboxes = append(response.Sandboxes, sandbox)
+		}
 	}
 	return stream.Send(response)
 }

@@ -71,6 +71,7 @@ func (c *Checker) CheckSandbox(ctx context.Context, call *connect.Request[v1.Che
 		return nil, rpcerror.Newf(connect.CodeInvalidArgument, "workspace: the manifest would belong to %q, not to %q", workspace, asked.GetWorkspace())
 	}
 	c.judgeImages(ctx, caller, prediction)
+	status.Estimate = c.Cache.Predict(status, prediction.GetLikeness())
 	caller.Redact(status)
 	return connect.NewResponse(&v1.CheckSandboxResponse{Sandbox: status}), nil
 }

@@ -1,6 +1,7 @@
 // What a sandbox's user needs first: whether waiting will help, the fix, and Kubernetes' own words.
 /** @import { Blocker, Sandbox } from "../schema.gen.js" */
 import { h } from "./dom.js";
+import { usualWait } from "./estimate.js";
 import { interruptionSentence } from "./interruption.js";
 import { output } from "./output.js";
 import { linkTo } from "./route.js";
@@ -61,6 +62,7 @@ export function verdict(sandbox, now) {
     h("h2", { "aria-live": "polite" }, headline(sandbox)),
     interruption && h("p", { class: "interruption" }, interruption),
     remark && h("p", { class: "muted" }, remark),
+    usualWait(sandbox),
     blockers.map((one) => blocker(one, sandbox, now)));
 }
 

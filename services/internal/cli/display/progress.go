@@ -136,13 +136,13 @@ func (p *Progress) changes(sandbox *v1.Sandbox, notice string, now time.Time) []
 		blockers := blockersOf(sandbox, step.GetId())
 		title := stepTitle(sandbox, step)
 		if activity := Clean(activityIn(sandbox, step)); len(blockers) == 0 {
-			printOnce(title+activity, append(p.screen.heading(sandbox, step, nil, staticMark, now), p.screen.paragraphIfAny(Plain, indent, activity)...)...)
+			printOnce(title+activity+estimateKind(sandbox, step), append(p.screen.heading(sandbox, step, nil, staticMark, now), p.screen.paragraphIfAny(Plain, indent, activity)...)...)
 		}
 		for _, blocker := range blockers {
 			text := slices.Concat(p.screen.blockerMessage(indent, blocker), p.screen.advice(indent, blocker))
 			key := title + blocker.GetVerdict().String() + flatten(text)
-			// A move in a queue gets the heading alone.
-			printOnce("heading "+key+placeInLine(blocker), p.screen.heading(sandbox, step, []*v1.Blocker{blocker}, staticMark, now)...)
+			// A move in a queue, or news of its estimate, gets the heading alone.
+			printOnce("heading "+key+placeInLine(blocker)+estimateKind(sandbox, step), p.screen.heading(sandbox, step, []*v1.Blocker{blocker}, staticMark, now)...)
 			printOnce(key, text...)
 			if output := p.screen.blockerOutput(indent, blocker); len(output) > 0 {
 				printOnce(flatten(output), output...)

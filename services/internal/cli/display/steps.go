@@ -79,7 +79,7 @@ func (s *Screen) heading(sandbox *v1.Sandbox, step *v1.Step, blockers []*v1.Bloc
 	style, end := Cyan, step.GetFinishedAt()
 	switch {
 	case len(blockers) == 0 && step.GetState() == v1.StepState_STEP_STATE_PENDING:
-		return []string{s.Paint(Faint, "· "+title)}
+		return s.withRemarks(s.Paint(Faint, "· "+title), estimateIn(sandbox, step), "")
 	case len(blockers) == 0 && step.GetState() == v1.StepState_STEP_STATE_DONE:
 		mark, style = "✓", Green
 	case sandbox.GetEndedAt() != nil:
@@ -97,19 +97,27 @@ func (s *Screen) heading(sandbox *v1.Sandbox, step *v1.Step, blockers []*v1.Bloc
 		// A finished step with no finishing time has no known duration.
 		line += s.Paint(Faint, " ("+took+")")
 	}
-	if verdict <= v1.Verdict_VERDICT_PROGRESSING {
-		return s.fit(line)
+	usual, left := estimateIn(sandbox, step), ""
+	if verdict > v1.Verdict_VERDICT_PROGRESSING {
+		cell := Verdict(verdict)
+		line, left = joinNonEmpty(" · ", line, placeInLine(blockers[0]), s.Paint(cell.Style, cell.Text)), timeLeft(sandbox, now)
 	}
-	cell := Verdict(verdict)
-	line = joinNonEmpty(" · ", line, placeInLine(blockers[0]), s.Paint(cell.Style, cell.Text))
-	left := timeLeft(sandbox, now)
-	if left == "" {
-		return s.fit(line)
+	if usual != "" && sandbox.GetEstimate().GetLikelyToTimeOut() {
+		left = surround("", timeLeft(sandbox, now), likelyTooLate)
 	}
-	if whole := line + " · " + left; s.Width() == 0 || ansi.StringWidth(whole) <= s.Width() {
+	return s.withRemarks(line, usual, left)
+}
+
+// withRemarks puts what is usual, and the time left, after a heading. What does not fit goes beneath it.
+func (s *Screen) withRemarks(line, usual, left string) []string {
+	fits := func(text string) bool { return s.Width() == 0 || ansi.StringWidth(text) <= s.Width() }
+	if whole := joinNonEmpty(" · ", line, usual, left); fits(whole) {
 		return []string{whole}
 	}
-	return append(s.fit(line), s.paragraph(Yellow, indent, left)...)
+	if first := joinNonEmpty(" · ", line, usual); fits(first) {
+		line, usual = first, ""
+	}
+	return slices.Concat(s.fit(line), s.paragraphIfAny(Plain, indent, usual), s.paragraphIfAny(Yellow, indent, left))
 }
 
 // fit breaks a painted line that a long container name has made wider than the terminal.

@@ -98,10 +98,11 @@ func blockerLine(blocker *v1.Blocker) string {
 	return Clean(surround("", joinNonEmpty(", ", blockerPod(blocker), container), ": ") + message)
 }
 
-// timeLeft says how long the platform will go on waiting, where waiting is all there is to do.
+// timeLeft says how long the platform will go on waiting, where waiting is all there is to do, or that is likely to be too short.
 func timeLeft(sandbox *v1.Sandbox, now time.Time) string {
 	deadline := sandbox.GetPlatformDeadline()
-	if deadline == nil || sandbox.GetPhase() != v1.Phase_PHASE_PROVISIONING || sandbox.GetVerdict() != v1.Verdict_VERDICT_WAITING {
+	matters := sandbox.GetVerdict() == v1.Verdict_VERDICT_WAITING || sandbox.GetEstimate().GetLikelyToTimeOut()
+	if deadline == nil || sandbox.GetPhase() != v1.Phase_PHASE_PROVISIONING || !matters {
 		return ""
 	}
 	platform := Clean(cmp.Or(sandbox.GetPlatform(), "the platform"))

@@ -104,6 +104,12 @@ func newSandboxAnswer(sandbox *v1.Sandbox, blockerLimit int) sandboxAnswer {
 		ClusterText: sandboxText{short(sandbox.GetDetail(), maxSentenceBytes), short(sandbox.GetInterruption().GetMessage(), maxSentenceBytes)},
 		caveats:     caveats{sandbox.GetStale(), sandbox.GetRecording()},
 	}
+	if usual := display.UsualWait(sandbox); usual != "" {
+		answer.Outlook += " Its wait: " + usual + "."
+	}
+	if sandbox.GetEstimate().GetLikelyToTimeOut() {
+		answer.Outlook += " Its platform will probably give up before it is ready."
+	}
 	if sandbox.GetStale() {
 		answer.Outlook += " But this may be out of date: a part of Sandwatch is unreachable."
 	}

@@ -141,6 +141,12 @@ func welcome(out *display.Screen, source, address string, sandboxes []*v1.Sandbo
 	if len(sandboxes) > 0 {
 		neverReady := sandboxes[max(0, slices.IndexFunc(sandboxes, func(s *v1.Sandbox) bool { return s.GetNeverReady() && len(s.GetBlockers()) > 0 }))]
 		try("sandbox get ", sandboxes[0].GetName())
+		for _, sandbox := range slices.Backward(sandboxes[1:]) {
+			if sandbox.GetEstimate() != nil {
+				try("sandbox get ", sandbox.GetName())
+				break
+			}
+		}
 		try("sandbox events ", neverReady.GetName())
 		try("replay ", neverReady.GetName())
 	}

@@ -60,6 +60,8 @@ func statusesIn(t *testing.T, o outcome) (sandboxes []map[string]any) {
 	for _, sandbox := range sandboxes {
 		delete(sandbox, "revision")
 		delete(sandbox, "recording")
+		delete(sandbox, "estimate")
+		delete(sandbox, "unusually_long")
 	}
 	return sandboxes
 }
@@ -75,7 +77,7 @@ func TestTheDemoServesItsRecordingAndEveryHistoryCommandAgreesWithIt(t *testing.
 	t.Run("it says what it is, and what it suggests works", func(t *testing.T) {
 		assert.Regexp(t, `(?s)^This is a recording.*too-big +openshell +needs action`, welcome)
 		suggestions := regexp.MustCompile(`(?m)^  .* ((?:sandbox|replay) .*)$`).FindAllStringSubmatch(welcome, -1)
-		require.Len(t, suggestions, 6)
+		require.Len(t, suggestions, 7)
 		for _, suggestion := range suggestions {
 			got := ask(strings.Fields(suggestion[1])...)
 			assert.Zero(t, got.code, got.stderr)
@@ -100,6 +102,10 @@ func TestTheDemoServesItsRecordingAndEveryHistoryCommandAgreesWithIt(t *testing.
 		for _, wrong := range []string{"--by pool", "--since 1h --until 2h", "--since 2999-01-01", "no_such_cause", "-o name"} {
 			assert.Equal(t, 2, ask(strings.Fields("sandbox report "+wrong)...).code, wrong)
 		}
+	})
+	t.Run("it shows an estimate", func(t *testing.T) {
+		assert.Contains(t, welcome, "sandbox get run-next")
+		assert.Regexp(t, `usually \d+s more; 9 in 10 within \w+ \(from 12 like it\)`, ask("sandbox", "get", "run-next").stdout)
 	})
 	t.Run("a timeline reads as a story", func(t *testing.T) {
 		assert.Regexp(t, `(?s)attempt 1.*Blocked at schedule.*Still blocked at the end, after 1\ds.*schedule 1\ds \(never finished\)`+
