@@ -80,6 +80,14 @@ func newCluster(settings ServiceAccountIssuer, logger *slog.Logger, onChange fun
 	return c, err
 }
 
+// mayIssueAs reports whether the cluster's tokens may have this iss. An API server's is unknown until it has answered.
+func (c *cluster) mayIssueAs(issuer string) bool {
+	if keys := c.keys.current.Load(); keys != nil {
+		return keys.issuer == issuer
+	}
+	return c.URL == "" || c.URL == issuer
+}
+
 // newClient reads the files afresh, because the kubelet renews both.
 func (c *cluster) newClient(ctx context.Context) (*http.Client, error) {
 	httpClient, err := IssuerClient(c.CAFile)

@@ -89,13 +89,10 @@ func (cs clusters) findSigner(ctx context.Context, token, issuer string) (*clust
 	}
 	var fetches errgroup.Group
 	for _, c := range cs {
-		fetches.Go(func() error {
-			err := c.keys.refresh(ctx)
-			if keys := c.keys.current.Load(); keys != nil && keys.issuer != issuer || c.URL != "" && c.URL != issuer {
-				return nil // That a cluster with another iss is down says nothing of this token.
-			}
-			return err
-		})
+		// A cluster with another iss may be slow or down, which must not hold up this token.
+		if c.mayIssueAs(issuer) {
+			fetches.Go(func() error { return c.keys.refresh(ctx) })
+		}
 	}
 	unreachable := fetches.Wait() != nil
 	switch signer, keys, err := cs.cachedSigner(ctx, token, issuer); {

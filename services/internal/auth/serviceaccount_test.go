@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"context"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -207,4 +208,20 @@ func TestHalfAServiceAccountConfigurationIsRefused(t *testing.T) {
 		_, err := New(settings, nil)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestATokenWaitsForNoClusterWithAnotherIss(t *testing.T) {
+	t.Parallel()
+	prod, cloud := authtest.NewCluster(t), authtest.NewIssuer(t)
+	a := trustingClusters(t, issuerAt("prod", prod), ServiceAccountIssuer{Name: "cloud", Audience: authtest.ClientID, URL: cloud.URL})
+	require.NoError(t, refusal(t, a, prod.Token("team-a", "agent", nil)))
+	assert.Zero(t, cloud.KeyFetches.Load())
+
+	a.clusters[0].keys.fetch = func(context.Context) (*signingKeys, error) {
+		t.Error("the API server was asked about a token that it cannot have issued")
+		return nil, ErrIssuerUnreachable
+	}
+	cloud.Rotate()
+	assert.NoError(t, refusal(t, a, cloud.Token(authtest.ServiceAccount("team-a", "agent"))))
+	assert.ErrorContains(t, refusal(t, a, prod.Token("team-a", "agent", authtest.Claims{"iss": "https://other.example"})), "not signed with a current key")
 }
