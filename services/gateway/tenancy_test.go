@@ -42,6 +42,8 @@ type tenancy struct {
 	tokenFile string
 	// tokens and entries are by subject.
 	tokens, entries map[string]string
+
+	stopProjector func()
 }
 
 func startTenancy(t *testing.T, limits config.Limits) *tenancy {
@@ -64,7 +66,8 @@ func startTenancy(t *testing.T, limits config.Limits) *tenancy {
 		},
 	}, nil)
 	require.NoError(t, err)
-	t.Cleanup(service.Start(t.Context(), func(ctx context.Context) { assert.NoError(t, projector.Run(ctx, projector.Config{Bus: y.bus})) }).Stop)
+	y.stopProjector = service.Start(t.Context(), func(ctx context.Context) { assert.NoError(t, projector.Run(ctx, projector.Config{Bus: y.bus})) }).Stop
+	t.Cleanup(y.stopProjector)
 	stop, err := y.bus.Store.ServeDiscovery(func() *storev1.Offer {
 		return &storev1.Offer{
 			Cluster: "default", Namespaces: []string{"team-a", "shown", "hidden-team"},

@@ -70,7 +70,7 @@ func (s *Service) keyToDelete(ctx context.Context, caller *access.Caller, deleti
 	})
 	if connect.CodeOf(err) == connect.CodeNotFound {
 		// A sandbox that was created a moment ago is on the log before it is in the cache.
-		namespace := cmp.Or(deletion.GetNamespace(), deletion.GetWorkspace(), request.Default)
+		namespace := cmp.Or(deletion.GetNamespace(), deletion.GetWorkspace(), caller.DefaultWorkspace())
 		if caller.MayView(namespace) && unsetOr(deletion.GetWorkspace(), namespace) && request.IsName(name) && request.IsName(namespace) {
 			return &v1.SandboxKey{Cluster: cmp.Or(deletion.GetCluster(), s.soleCluster()), Namespace: namespace, Id: name}, err, nil
 		}
