@@ -50,6 +50,7 @@ func (a *app) scopeFlags(command *cobra.Command) {
 	flags.StringVar(&a.cluster, "cluster", "", "only this cluster")
 	flags.StringVarP(&a.namespace, "namespace", "n", "", "only this Kubernetes namespace")
 	_ = command.RegisterFlagCompletionFunc("workspace", a.completeFrom((*v1.Sandbox).GetWorkspace))
+	_ = command.RegisterFlagCompletionFunc("namespace", a.completeFrom((*v1.Sandbox).GetNamespace))
 }
 
 // client returns a client of the chosen gateway. Return its errors as they are: Main words them.

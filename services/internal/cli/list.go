@@ -12,8 +12,6 @@ import (
 	"github.com/sandwatch/sandwatch/services/internal/cli/display"
 )
 
-const noSandboxes = "No sandboxes found."
-
 func (a *app) listCommand() *cobra.Command {
 	var (
 		allWorkspaces, deleted, watch bool
@@ -55,6 +53,15 @@ func (a *app) listCommand() *cobra.Command {
 	return command
 }
 
+// noSandboxes warns of a habit from kubectl: a platform such as OpenShell keeps many workspaces in one namespace.
+func (a *app) noSandboxes() string {
+	const none = "No sandboxes found."
+	if a.namespace == "" || a.workspace != "" {
+		return none
+	}
+	return fmt.Sprintf("%s Only the Kubernetes namespace %q was searched; for a workspace, use --workspace.", none, a.namespace)
+}
+
 func (a *app) noteNoSuchWorkspace(absent bool, filter *v1.Filter) {
 	if absent {
 		a.stderr.Note(display.Yellow, fmt.Sprintf("No such workspace: %q has no sandboxes, or you may not see it.", filter.GetWorkspace()))
@@ -66,7 +73,7 @@ func (a *app) printSandboxes(sandboxes []*v1.Sandbox, now time.Time) error {
 	case a.output != display.Table:
 		return display.EncodeAll(a.stdout, a.output, sandboxes)
 	case len(sandboxes) == 0:
-		a.stderr.Note(display.Plain, noSandboxes)
+		a.stderr.Note(display.Plain, a.noSandboxes())
 		return nil
 	default:
 		return a.stdout.Print(a.table(sandboxes, now)...)

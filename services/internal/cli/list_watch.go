@@ -42,7 +42,7 @@ func (a *app) redrawList(ctx context.Context, results <-chan wait.WatchResult) e
 			lines = append(lines, a.stdout.Paint(display.Yellow, "! "+note))
 		}
 		if len(view) == 0 {
-			return append(lines, noSandboxes)
+			return append(lines, a.noSandboxes())
 		}
 		return append(lines, a.table(view.Sorted(), time.Now())...)
 	}

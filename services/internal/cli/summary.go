@@ -37,7 +37,7 @@ func (a *app) summaryCommand() *cobra.Command {
 			defer a.stderr.Caveats(summary.GetStale(), summary.GetRecording())
 			defer a.noteNoSuchWorkspace(summary.GetNoSuchWorkspace(), request.GetFilter())
 			if a.output == display.Table && summary.GetTotal() == 0 {
-				a.stderr.Note(display.Plain, noSandboxes)
+				a.stderr.Note(display.Plain, a.noSandboxes())
 				return nil
 			}
 			return a.print(summary, a.stdout.Summary(summary, time.Now())...)

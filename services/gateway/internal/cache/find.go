@@ -171,6 +171,8 @@ func notFound(caller *access.Caller, request *v1.GetSandboxRequest, fresh pipeli
 	text := fmt.Sprintf("sandbox %q not found", request.GetName())
 	if request.GetWorkspace() != "" {
 		text += fmt.Sprintf(" in workspace %q", request.GetWorkspace())
+	} else if request.GetNamespace() != "" {
+		text += fmt.Sprintf(" in namespace %q", request.GetNamespace())
 	}
 	if fresh.ForList(request, caller.MayView).Stale {
 		return rpcerror.Newf(connect.CodeNotFound, "%s, but the list is stale, so it may exist; see `sandwatch status`", text)

@@ -44,8 +44,11 @@ func minWidth(widths []int, lastColumn int) int {
 }
 
 // align makes every row fit one line of a terminal: the last column gives way first, then the widest of the others.
-func (s *Screen) align(rows [][]Cell) []string {
-	widths, limit := columnWidths(rows), s.Width()
+func (s *Screen) align(rows [][]Cell) []string { return s.alignWithin(s.Width(), rows) }
+
+// alignWithin cuts nothing if the limit is zero.
+func (s *Screen) alignWithin(limit int, rows [][]Cell) []string {
+	widths := columnWidths(rows)
 	for limit > 0 && len(widths) > 1 && minWidth(widths, minLastColumn) > limit {
 		widest := slices.Max(widths[:len(widths)-1])
 		if widest <= minColumn {

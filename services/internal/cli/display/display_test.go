@@ -50,6 +50,17 @@ func terminal(width, height int) (*Screen, *bytes.Buffer) {
 	return &Screen{out: out, live: true, color: true, size: func() (int, int) { return width, height }}, out
 }
 
+func TestAPipeGetsOneHeadingOverBlockersThatShareIt(t *testing.T) {
+	var out bytes.Buffer
+	sandbox := unscheduled()
+	sandbox.Blockers = append(sandbox.Blockers, &v1.Blocker{Step: "schedule", Verdict: v1.Verdict_VERDICT_WAITING, Message: "pod triggered scale-up"})
+
+	NewProgress(NewScreen(&out, nil)).Show(sandbox, "", epoch)
+
+	assert.Contains(t, out.String(), "pod triggered scale-up")
+	assert.Equal(t, 1, strings.Count(out.String(), "Waiting to be scheduled"), out.String())
+}
+
 func TestAPipeGetsAShortLineAChangeWithItsTextBeneath(t *testing.T) {
 	var out bytes.Buffer
 	progress := NewProgress(NewScreen(&out, nil))

@@ -64,7 +64,7 @@ func (s *Screen) ListInOrder(sandboxes iter.Seq[*v1.Sandbox], now time.Time) []s
 	return lines
 }
 
-// WideList is List with each sandbox's nodes and Kubernetes' own message. A terminal gets the reason and the message whole, beneath.
+// WideList is List with each sandbox's nodes and Kubernetes' own message. It cuts nothing, and a terminal gets the reason and the message beneath.
 func (s *Screen) WideList(sandboxes []*v1.Sandbox, now time.Time) []string {
 	rows := [][]Cell{headings("CLUSTER", "WORKSPACE", "NAME", "PLATFORM", "STATUS", "AGE", "NODE", "REASON", "MESSAGE")}
 	for _, sandbox := range history.SortByShownName(sandboxes) {
@@ -83,7 +83,7 @@ func (s *Screen) WideList(sandboxes []*v1.Sandbox, now time.Time) []string {
 		}
 	}
 	var lines []string
-	for i, line := range s.align(rows) {
+	for i, line := range s.alignWithin(0, rows) {
 		lines = append(append(lines, line), beneath[i]...)
 	}
 	return lines

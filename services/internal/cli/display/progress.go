@@ -111,11 +111,12 @@ func (p *Progress) open(sandbox *v1.Sandbox, mark string, now time.Time) []strin
 func (p *Progress) changes(sandbox *v1.Sandbox, notice string, now time.Time) []string {
 	var lines []string
 	current := map[string]bool{}
-	printOnce := func(key string, text ...string) {
-		if !p.printed[key] && !current[key] {
+	printOnce := func(key string, text ...string) (isNew bool) {
+		if isNew = !p.printed[key] && !current[key]; isNew {
 			lines = append(lines, text...)
 		}
 		current[key] = true
+		return isNew
 	}
 	printIf := func(applies bool, mark, text string) {
 		if applies {
@@ -138,11 +139,18 @@ func (p *Progress) changes(sandbox *v1.Sandbox, notice string, now time.Time) []
 		if activity := Clean(activityIn(sandbox, step)); len(blockers) == 0 {
 			printOnce(title+activity+estimateKind(sandbox, step), append(p.screen.heading(sandbox, step, nil, staticMark, now), p.screen.paragraphIfAny(Plain, indent, activity)...)...)
 		}
+		var above []string
 		for _, blocker := range blockers {
 			text := slices.Concat(p.screen.blockerMessage(indent, blocker), p.screen.advice(indent, blocker))
 			key := title + blocker.GetVerdict().String() + flatten(text)
+			heading := p.screen.heading(sandbox, step, []*v1.Blocker{blocker}, staticMark, now)
+			if slices.Equal(heading, above) {
+				heading = nil
+			}
 			// A move in a queue, or news of its estimate, gets the heading alone.
-			printOnce("heading "+key+placeInLine(blocker)+estimateKind(sandbox, step), p.screen.heading(sandbox, step, []*v1.Blocker{blocker}, staticMark, now)...)
+			if printOnce("heading "+key+placeInLine(blocker)+estimateKind(sandbox, step), heading...) && heading != nil {
+				above = heading
+			}
 			printOnce(key, text...)
 			if output := p.screen.blockerOutput(indent, blocker); len(output) > 0 {
 				printOnce(flatten(output), output...)

@@ -46,4 +46,12 @@ func TestListAndGetHaveKubectlsHabits(t *testing.T) {
 		assert.True(t, strings.HasPrefix(ask("sandbox get typo absent -o json").stdout, "["), "the shape follows what was asked")
 		assert.Equal(t, []string{"healthy"}, names("sandbox wait healthy"))
 	})
+	t.Run("-n with a workspace's name says where it looked", func(t *testing.T) {
+		for _, command := range []string{"sandbox list", "sandbox summary", "replay", "sandbox get typo"} {
+			assert.Contains(t, ask(command+" -n team-a").stderr, `namespace "team-a"`, command)
+		}
+	})
+	t.Run("-n completes namespaces", func(t *testing.T) {
+		assert.Contains(t, askDemo(t, gateway, "", "__complete", "sandbox", "list", "-n", "open").stdout, "openshell\n")
+	})
 }
