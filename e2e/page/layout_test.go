@@ -45,17 +45,17 @@ func TestThePageIsReadableAtAnyWidth(t *testing.T) {
 		}
 	})
 	t.Run("long names are whole, and nothing overflows", func(t *testing.T) {
-		for _, width := range []int64{1280, 760, 360} {
-			page.For(t).Resize(width, 740)
-			for name, view := range map[string][2]string{
-				"fleet": {"/", ".sandboxes"}, "long-list": {"/?q=evaluation", ".sandboxes"}, "long-name": {"/?sandbox=" + long + "-1", ".attempts"},
-				"nodes": {"/?sandbox=no-gpu", ".timeline"}, "crash": {"/?sandbox=crashing", ".timeline"},
-			} {
-				page.Visit(view[0])
-				page.Await(view[1], ".")
-				page.Screenshot(fmt.Sprint(name, "-", width))
+		for name, view := range map[string][2]string{
+			"fleet": {"/", ".sandboxes"}, "long-list": {"/?q=evaluation", ".sandboxes"}, "long-name": {"/?sandbox=" + long + "-1", ".attempts"},
+			"nodes": {"/?sandbox=no-gpu", ".timeline"}, "crash": {"/?sandbox=crashing", ".timeline"},
+		} {
+			page.For(t).Visit(view[0])
+			page.Await(view[1], ".")
+			for _, width := range []int64{1280, 760, 360} {
+				page.Resize(width, 740)
 				assert.Empty(t, page.Eval(overflowing), "%s at %d px", name, width)
 			}
+			page.Screenshot(name)
 		}
 	})
 	t.Run("the slider has a thumb-sized handle, and keeps the verdict in view", func(t *testing.T) {
