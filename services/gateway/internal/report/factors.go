@@ -31,6 +31,9 @@ type factorTable struct {
 	total int
 	// blocked is by cause.
 	blocked map[string]map[key]factorCounts
+	// Neighbours in a scan mostly share a workspace and an image, and every summary counts them all.
+	lastKey key
+	last    *factorCounts
 }
 
 type factorCounts struct{ sandboxes, started int32 }
@@ -100,14 +103,15 @@ func (t *factorTable) add(s *Sandbox, waits []wait, startedWith key) {
 }
 
 func (t *factorTable) count(k key) *factorCounts {
-	counts := t.all[k]
-	if counts == nil {
-		counts = &factorCounts{}
-		t.all[k] = counts
+	if t.last == nil || t.lastKey != k {
+		if t.lastKey, t.last = k, t.all[k]; t.last == nil {
+			t.last = &factorCounts{}
+			t.all[k] = t.last
+		}
 	}
-	counts.sandboxes++
+	t.last.sandboxes++
 	t.total++
-	return counts
+	return t.last
 }
 
 // Strong returns the factors that chance does not explain, those of most sandboxes first. A cause gets only its best:
