@@ -112,6 +112,9 @@ func TestAnotherWorkspacesSandboxLooksLikeOneThatDoesNotExist(t *testing.T) {
 			continue
 		}
 		for _, workspace := range []string{"", "hidden-team"} {
+			if method.Name() == "CreateSandbox" && workspace == "" {
+				continue // It would make the sandbox in the user's own workspace.
+			}
 			answer := func(name string) string {
 				text, err := y.ask("user", method, workspace, name)
 				return noise.ReplaceAllString(strings.ReplaceAll(fmt.Sprint(text, err), name, "NAME"), "")
