@@ -40,12 +40,25 @@ type sandboxRow struct {
 	Phase     string `json:"phase,omitempty"`
 	Verdict   string `json:"verdict,omitempty" jsonschema:"whether waiting will help"`
 	Cause     string `json:"cause,omitempty" jsonschema:"the main cause of its worst blocker"`
+
+	Estimate      estimate `json:"estimate,omitzero" jsonschema:"the time still to go, by recent starts like it"`
+	UnusuallyLong bool     `json:"unusually_long,omitempty" jsonschema:"its present step has outlasted nearly all like it, so it has no estimate"`
+}
+
+type estimate struct {
+	MedianSeconds   int32 `json:"median_seconds"`
+	P90Seconds      int32 `json:"p90_seconds"`
+	Samples         int32 `json:"samples"`
+	LikelyToTimeOut bool  `json:"likely_to_time_out,omitempty" jsonschema:"its platform is likely to give up first"`
 }
 
 func newSandboxRow(sandbox *v1.Sandbox) sandboxRow {
+	left := sandbox.GetEstimate()
 	row := sandboxRow{
 		Name: name(history.ShownName(sandbox)), Workspace: name(sandbox.GetWorkspace()),
 		Phase: enumName(sandbox.GetPhase()), Verdict: enumName(sandbox.GetVerdict()),
+		Estimate:      estimate{left.GetMedianSeconds(), left.GetP90Seconds(), left.GetSamples(), left.GetLikelyToTimeOut()},
+		UnusuallyLong: sandbox.GetUnusuallyLong(),
 	}
 	// These two are there to tell sandboxes of one name apart, and seldom say anything.
 	if sandbox.GetCluster() != observe.DefaultCluster {

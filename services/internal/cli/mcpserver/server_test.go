@@ -137,3 +137,17 @@ func TestAnAnswerIsBoundedAndHidesNothing(t *testing.T) {
 func TestAStaleAnswerSaysSoInWords(t *testing.T) {
 	assert.Contains(t, newSandboxAnswer(&v1.Sandbox{Phase: v1.Phase_PHASE_READY, Stale: true}, 1).Outlook, "It is ready. But this may be out of date")
 }
+
+func TestARowCarriesTheEstimateIfThereIsOne(t *testing.T) {
+	for want, sandbox := range map[string]*v1.Sandbox{
+		`{"name": "a"}`:                         {Name: "a"},
+		`{"name": "a", "unusually_long": true}`: {Name: "a", UnusuallyLong: true},
+		`{"name": "a", "estimate": {"median_seconds": 120, "p90_seconds": 420, "samples": 50, "likely_to_time_out": true}}`: {
+			Name: "a", Estimate: &v1.Estimate{MedianSeconds: 120, P90Seconds: 420, Samples: 50, LikelyToTimeOut: true},
+		},
+	} {
+		row, err := json.Marshal(newSandboxRow(sandbox))
+		require.NoError(t, err)
+		assert.JSONEq(t, want, string(row))
+	}
+}
