@@ -47,6 +47,8 @@ var rows = []row{
 	{name: "sync", measure: syncAlways},
 	{name: "latency", measure: latency, cluster: true},
 	{name: "cli", measure: cliTime, cluster: true},
+	{name: "check", measure: checkTime, cluster: true},
+	{name: "check-nodes", measure: checkOnManyNodes, cluster: true},
 	{name: "noisy", measure: noisyTenant, cluster: true},
 	{name: "informer", measure: informerMemory, cluster: true},
 	{name: "churn", measure: churn, cluster: true, long: true},
