@@ -10,7 +10,7 @@ image:
 #   namespaces           the informer gets a Role in each of these, in place of a ClusterRole
 #   provisionNamespaces  the provisioner gets a Role in each of these
 #   crashOutput          does what informer.crashOutput does
-#   profiles             the informer may also read the controllers and the warm pools that they ask for
+#   profiles             the informer may also read the controllers that they ask for
 #   notify               starts the notifier; a rule with kubernetesEvents lets it write Events where the informer watches
 #   log.replicas         follows nats.replicas unless it is set
 config: {}
@@ -35,7 +35,7 @@ informer:
   enabled: true
   replicas: 1
   # With config.namespaces, these two are all that it may read outside them. Without them more verdicts are "unknown".
-  # readNodes also covers Karpenter's NodePools and NodeClaims, cluster-autoscaler's status ConfigMap, and Kueue's cluster-wide kinds.
+  # readNodes also covers Karpenter's NodePools and NodeClaims, cluster-autoscaler's status ConfigMap, and the cluster-wide kinds of Kueue and of checks.
   readNodes: true
   readAllPods: false
   # Show a failed container's last lines. This lets the informer read the log of every pod in the namespaces that it watches.
