@@ -84,9 +84,11 @@ func (t *trial) admitPod(pod *corev1.Pod) *refusal {
 		t.doubt(why, v1.StepRequest, v1.StepSchedule)
 		t.skip("Which defaults it would get. " + why)
 	}
-	// A node that is only just lost has these taints alone.
+	// The API server gives every pod these two.
 	for _, key := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
-		pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute})
+		pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{
+			Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: new(int64(300)),
+		})
 	}
 	if refused := cmp.Or(t.applyPriority(pod), t.applyRuntimeClass(pod), validatePod(pod), checkLimitRanges(ranges, pod)); refused != nil {
 		return refused

@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/types/known/timestamppb"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
 
 	storev1 "github.com/sandwatch/sandwatch/schemas/sandwatch/store/v1"
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
@@ -180,6 +182,19 @@ func TestATenantOfASharedNamespaceCannotLookForAnothersVolumeClaim(t *testing.T)
 	}
 	assert.Contains(t, answer(""), "other workspaces share the namespace")
 	assert.Equal(t, answer(""), answer("{kind: PersistentVolumeClaim, metadata: {name: theirs}, status: {phase: Lost}}"))
+}
+
+func TestAPredictionHasTheShapeOfThePodThatItWouldBeSoThatItsEstimateIsFromLikeOnes(t *testing.T) {
+	predictor := predicttest.New(t, base)
+	parsed, err := manifest.Parse([]byte(pod(asking("cpu: 2"))))
+	require.NoError(t, err)
+	answer, err := predictor.Predict(&storev1.Candidate{Key: key, Objects: parsed.Objects}, now)
+	require.NoError(t, err)
+
+	created := &corev1.Pod{}
+	require.NoError(t, yaml.Unmarshal([]byte(pod("containers: [{name: a, resources: {requests: {cpu: 2}}}], "+
+		"tolerations: [{key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 300}]")), created))
+	assert.Equal(t, predictor.Observer.AnyPod(created, now).GetPod().GetShape(), answer.GetLikeness().GetShape())
 }
 
 func TestThePlainPodGivesWayToTheNamespaceAsAProvisionersWould(t *testing.T) {
