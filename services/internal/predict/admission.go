@@ -22,7 +22,7 @@ import (
 // admit reports whether a pod would be created, and leaves it as it would be then.
 func (t *trial) admit(p *plan, pod *plannedPod) bool {
 	said, first := pod.tried.GetRefusal(), pod == p.pods[0]
-	if said != nil && !(t.quotaIsFree && isQuotaInUse(said)) {
+	if said != nil && (!t.quotaIsFree || !isQuotaInUse(said)) {
 		t.said[said.GetMessage()] = true
 		t.addOutcome(pod, said)
 		return false

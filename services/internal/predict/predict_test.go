@@ -220,14 +220,14 @@ func TestTemplatesBeyondANamespacesShareAreNotCheckedAndNeverMissing(t *testing.
 }
 
 func TestAnImageIsJudgedByItsNewestPull(t *testing.T) {
-	at := func(minutes time.Duration) *timestamppb.Timestamp {
-		return timestamppb.New(now.Add(-minutes * time.Minute))
+	at := func(minutes int) *timestamppb.Timestamp {
+		return timestamppb.New(now.Add(-time.Duration(minutes) * time.Minute))
 	}
 	failure := diagnose.Describe(diagnose.CauseImageUnauthorized, "ErrImagePull", "denied")
 	failure.Image = "docker.io/library/alpine:latest"
 	failing := &v1.Sandbox{CreatedAt: at(5), Blockers: []*v1.Blocker{failure}}
 	ended := &v1.Sandbox{CreatedAt: at(5), EndedAt: at(4), Blockers: []*v1.Blocker{failure}}
-	pulled := func(image string, minutes time.Duration) *v1.Sandbox {
+	pulled := func(image string, minutes int) *v1.Sandbox {
 		return &v1.Sandbox{CreatedAt: at(minutes), Pods: []*v1.Pod{{Images: []*v1.Image{{Reference: image, Digest: "sha256:1"}}}}}
 	}
 	for name, c := range map[string]struct {
