@@ -7,7 +7,7 @@ const (
 	largeBytesPerNamespace = 4 << 20
 	largeBytes             = 64 << 20
 	// recentBytes is for the small statuses of the sandboxes that were deleted last, which are the ones that people ask about.
-	recentBytes = 16 << 20
+	recentBytes = 8 << 20
 )
 
 // statuses is the encoded statuses that an index keeps in memory. Any other is read from the store when it is asked for.
