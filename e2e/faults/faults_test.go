@@ -29,6 +29,8 @@ const (
 	longestHold     = 600 * time.Millisecond
 	apiRestartEvery = 100
 	rollbackEvery   = 50
+	// Of every outageEvery faults, the receiver misses those from outageBegins to outageEnds.
+	outageEvery, outageBegins, outageEnds = 25, 6, 9
 	// A NATS node's fault costs an election, which takes as long as ten other faults.
 	natsEveryDecks = 3
 	// After slowProbe every process's output is shown, since what held a probe up is gone by the end of the run.
@@ -52,6 +54,7 @@ type trial struct {
 	watchers []*watcher
 	canary   *canary
 	memory   *memoryGauge
+	receiver *receiver
 	// delays holds, by fault, how long each probe took while the fault lasted.
 	delays map[string][]time.Duration
 }
@@ -61,8 +64,9 @@ func TestNothingIsLostWhateverFails(t *testing.T) {
 	count, seed := setting(t, "FAULTS", "20"), uint64(setting(t, "FAULT_SEED", "1"))
 	env := harness.Exclusive(t).Env
 	noisy := env.NewNamespace("noisy")
+	hooks := newReceiver(t, env)
 	r := &trial{
-		stack: startStack(env, noisy.Namespace), t: t, env: env,
+		stack: startStack(env, hooks.config(env.Namespace, noisy.Namespace), noisy.Namespace), t: t, env: env, receiver: hooks,
 		canary: &canary{t: t, env: env}, memory: newMemoryGauge(t), delays: map[string][]time.Duration{},
 	}
 	first, second := r.gateways[0], r.gateways[1]
@@ -79,6 +83,14 @@ func TestNothingIsLostWhateverFails(t *testing.T) {
 	var deck []func(int)
 	decks, only := 0, os.Getenv("FAULT_ONLY")
 	for i := range count {
+		// The receiver is down through several other faults, and comes back to notifiers that have both been killed.
+		switch i % outageEvery {
+		case outageBegins:
+			hooks.link.SetCut(true)
+		case outageEnds:
+			r.killNotifiers()
+			hooks.link.SetCut(false)
+		}
 		switch {
 		case only != "":
 			way, kind, _ := strings.Cut(only, " ")
@@ -108,15 +120,19 @@ func TestNothingIsLostWhateverFails(t *testing.T) {
 	for _, stop := range stops {
 		stop()
 	}
+	hooks.link.SetCut(false)
 
 	r.awaitAgreement()
+	r.awaitNotices()
 	assert.Contains(t, env.Output("rebuild", "--verify", "--nats", r.natsURL), "No differences")
 	env.Output("rebuild", "--nats", r.natsURL)
 	r.probe(count, "rebuild")
 	r.awaitAgreement()
+	r.awaitNotices()
 	r.memory.check(slices.Concat(r.nats, r.services)...)
 	assert.Positive(t, r.canary.current.Load())
 	r.report(count)
+	hooks.report()
 }
 
 // deck returns every way to break every member, shuffled so that each round of it meets each member once.
@@ -156,6 +172,27 @@ func (r *trial) strike(number int, m *member, way string, hold time.Duration) {
 	if m.kind == "nats" {
 		r.awaitNATS()
 	}
+}
+
+func (r *trial) killNotifiers() {
+	notifiers := slices.DeleteFunc(slices.Clone(r.services), func(m *member) bool { return m.kind != "notifier" })
+	for _, m := range notifiers {
+		m.Kill()
+	}
+	for _, m := range notifiers {
+		m.Restart()
+	}
+}
+
+// awaitNotices waits until every blocker has been told, and every other that was told has been cleared.
+func (r *trial) awaitNotices() {
+	cluster.Eventually(r.t, "the receiver to agree", func() error {
+		list, err := r.load.clients[0].List(r.t.Context(), &v1.Filter{})
+		if err != nil {
+			return err
+		}
+		return r.receiver.agree(list.GetSandboxes())
+	})
 }
 
 func (r *trial) stopAllOfNATS(number int) {

@@ -27,11 +27,12 @@ func newMemoryGauge(t *testing.T) *memoryGauge {
 	text, err := os.ReadFile(cluster.RepoPath(t, "deploy/helm/sandwatch/values.yaml"))
 	require.NoError(t, err)
 	type service struct{ Resources corev1.ResourceRequirements }
-	var values struct{ Gateway, Informer, Projector, Provisioner, NATS service }
+	var values struct{ Gateway, Informer, Projector, Provisioner, Notifier, NATS service }
 	require.NoError(t, yaml.Unmarshal(text, &values))
 	g := &memoryGauge{t: t, limits: map[string]int64{}, peaks: map[string]int64{}}
 	for kind, s := range map[string]service{
-		"gateway": values.Gateway, "informer": values.Informer, "projector": values.Projector, "provisioner": values.Provisioner, "nats": values.NATS,
+		"gateway": values.Gateway, "informer": values.Informer, "projector": values.Projector, "provisioner": values.Provisioner,
+		"notifier": values.Notifier, "nats": values.NATS,
 	} {
 		g.limits[kind] = s.Resources.Limits.Memory().Value()
 	}

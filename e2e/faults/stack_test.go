@@ -25,8 +25,8 @@ type stack struct {
 	natsURL string
 }
 
-// startStack watches the test's namespace, and any others that are given.
-func startStack(env *harness.Env, others ...string) *stack {
+// startStack watches the test's namespace, and any others that are given. notify is the notifiers' configuration.
+func startStack(env *harness.Env, notify string, others ...string) *stack {
 	s := &stack{}
 	s.startNATS(env)
 	kubeconfig := env.Kubeconfig(env.ReadOnly(), cluster.Allow([]string{"get", "list", "watch", "create", "delete"}, "pods").In(env.Namespace))
@@ -35,6 +35,7 @@ func startStack(env *harness.Env, others ...string) *stack {
 		{"informer", "--namespace", strings.Join(append(others, env.Namespace), ","), "--kubeconfig", kubeconfig},
 		{"provisioner", "--provision-namespace", env.Namespace, "--kubeconfig", kubeconfig},
 		{"gateway"},
+		{"notifier", "--config", env.File("config.yaml", notify)},
 	} {
 		for range 2 {
 			m := &member{kind: service[0]}
