@@ -11,7 +11,7 @@ import (
 
 const (
 	// saveDelay is how long the record of a delivery may wait while other notices do. A crash meanwhile only sends that notice again.
-	saveDelay = 2 * time.Second
+	saveDelay = 4 * time.Second
 	savers    = 8
 )
 
