@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -29,14 +30,15 @@ func TestCompose(t *testing.T) {
 	docker.Publish("127.0.0.1:7700", address)
 	docker.Admit("127.0.0.1:6443", engine.HostAddress+":6443")
 	env.Vars = map[string]string{"SANDWATCH_GATEWAY": "http://" + address}
+	notify := filepath.Dir(env.File("sandwatch.yaml", "notify: [{name: events, kubernetesEvents: true, after: 0}]"))
 	compose := func(kubeconfig string, args ...string) *exec.Cmd {
 		command := docker.Command("docker-compose", args...)
-		command.Env = append(command.Env, "SANDWATCH_KUBECONFIG="+kubeconfig, "SANDWATCH_PROVISION_NAMESPACE="+env.Namespace)
+		command.Env = append(command.Env, "SANDWATCH_KUBECONFIG="+kubeconfig, "SANDWATCH_PROVISION_NAMESPACE="+env.Namespace, "SANDWATCH_NOTIFY="+notify)
 		return command
 	}
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(docker.Output(compose("", "--profile", "provision", "logs", "--tail", "20")))
+			t.Log(docker.Output(compose("", "--profile", "provision", "--profile", "notify", "logs", "--tail", "20")))
 		}
 	})
 
@@ -73,7 +75,7 @@ func TestCompose(t *testing.T) {
 		assert.Contains(t, docker.Run("docker", "cp", container+":/NOTICES", "-"), "==== github.com/nats-io/nats.go@")
 	})
 
-	hostKubeconfig := env.Kubeconfig(env.ReadOnly(), provisionerGrant(env))
+	hostKubeconfig := env.Kubeconfig(env.ReadOnly(), provisionerGrant(env), cluster.Allow([]string{"create"}, "events").In(env.Namespace))
 	edited := func(change func(*clientcmdapi.Cluster, *clientcmdapi.AuthInfo)) string {
 		config, err := clientcmd.LoadFromFile(hostKubeconfig)
 		require.NoError(t, err)
@@ -113,7 +115,14 @@ func TestCompose(t *testing.T) {
 		return nil
 	})
 	kubeconfig := edited(func(server *clientcmdapi.Cluster, _ *clientcmdapi.AuthInfo) { server.Server = reachable })
-	docker.Output(compose(kubeconfig, "--profile", "provision", "up", "--wait"))
+	docker.Output(compose(kubeconfig, "--profile", "provision", "--profile", "notify", "up", "--wait"))
+
+	t.Run("on a cluster, the notifier explains a stuck sandbox", func(t *testing.T) {
+		env := env.For(t)
+		stuck := env.AgentSandbox(cluster.Sandbox{Name: "stuck", Resources: tooMuchMemory})
+		env.AwaitEvents(stuck.Object, "SandboxBlocked")
+		env.DeleteSandbox(stuck.Object)
+	})
 
 	t.Run("on a cluster, a wait survives the kill of its gateway", func(t *testing.T) {
 		env := env.For(t)

@@ -28,6 +28,10 @@ config:
   namespaces: [%[1]s, %[2]s]
   provisionNamespaces: [%[1]s, %[2]s]
   log: {maxBytes: 64Mi}
+  notify:
+    - {name: events, kubernetesEvents: true, after: 1s}
+    # It hears of nothing. Its notifier starts only if the secret is mounted.
+    - {name: hook, webhook: "http://127.0.0.1:1", workspaces: [nobody], secretFile: /etc/sandwatch-notify/hook}
   access:
     serviceAccountIssuers: [{name: here, audience: sandwatch}]
     bindings:
@@ -39,6 +43,7 @@ gateway: {replicas: 2, tokenSecret: tokens, tlsSecret: tls, resources: &small {r
 informer: {resources: *small}
 projector: {resources: *small}
 provisioner: {enabled: true, resources: *small}
+notifier: {replicas: 1, secret: notify, resources: *small}
 nats: {image: "nats:stand-in", tlsSecret: tls, storage: {className: %[3]s}, resources: *small}
 ingress: {enabled: true, host: sandwatch.example.com}
 `
@@ -65,6 +70,7 @@ func TestTheReleasedChartServesTenants(t *testing.T) {
 		tokens[subject] = strings.TrimSpace(env.Output("token", "new", subject, "--file", tokenFile))
 	}
 	env.Kubectl("create", "secret", "generic", "tokens", "--from-file", tokenFile)
+	env.Kubectl("create", "secret", "generic", "notify", "--from-literal", "hook="+webhookSecret)
 
 	install := func(release string, values ...string) {
 		runInRepo(t, "scripts/program.sh", "helm", "upgrade", "--install", release, chart, "--namespace", env.Namespace,
@@ -106,6 +112,7 @@ func TestTheReleasedChartServesTenants(t *testing.T) {
 
 		ana.Await("big", harness.Cause("insufficient_memory"), harness.Verdict(v1.Verdict_VERDICT_NEEDS_ACTION))
 		assert.Contains(t, ana.Output("sandbox", "get", "big"), "Insufficient memory")
+		teamA.For(t).AwaitEvents(ana.Get("big").GetPods()[0].GetName(), "SandboxBlocked")
 		assert.Equal(t, []string{"big", "works"}, harness.Names(ana.List("--all-workspaces")))
 		hidden, missing := ana.Run("sandbox", "get", "private", "-w", teamB.Namespace), ana.Run("sandbox", "get", "nothing", "-w", teamB.Namespace)
 		assert.Equal(t, 1, hidden.Code)
@@ -148,6 +155,8 @@ func TestTheReleasedChartServesTenants(t *testing.T) {
 			"sandwatch-provisioner create pods -n " + env.Namespace:   "no",
 			"sandwatch-informer list pods -n " + teamB.Namespace:      "yes",
 			"sandwatch-informer list pods -n " + env.Namespace:        "no",
+			"sandwatch-notifier create events -n " + env.Namespace:    "no",
+			"sandwatch-notifier list pods -n " + teamA.Namespace:      "no",
 			"edge-sandwatch-informer list pods --all-namespaces":      "yes",
 		} {
 			// It exits with 1 for a no.
