@@ -108,7 +108,7 @@ func inHubLibrary(r *reading) bool {
 func suggestNamespace(b *v1.Blocker, r *reading) {
 	_, path := splitImage(r.image)
 	path = strings.TrimPrefix(path, "library/")
-	if path == "" {
+	if path == "" || !IsName(path) {
 		return
 	}
 	repository := path

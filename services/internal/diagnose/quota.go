@@ -116,7 +116,7 @@ func quotaItems(text string) []quotaItem {
 	items := make([]quotaItem, len(requested))
 	for i := range items {
 		items[i].name, _, _ = strings.Cut(requested[i], "=")
-		if !items[i].parse(&items[i].requested, requested[i]) || !items[i].parse(&items[i].used, used[i]) || !items[i].parse(&items[i].limited, limited[i]) {
+		if !IsName(items[i].name) || !items[i].parse(&items[i].requested, requested[i]) || !items[i].parse(&items[i].used, used[i]) || !items[i].parse(&items[i].limited, limited[i]) {
 			return nil
 		}
 	}

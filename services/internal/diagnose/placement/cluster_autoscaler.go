@@ -70,7 +70,7 @@ func judgeScaleUp(said *word, p *Pending) *outlook {
 	}
 	if match != nil {
 		b.Explanation = fmt.Sprintf("The autoscaler is growing a pool from %s to %s nodes (at most %s). That usually takes a few minutes.", match[2], match[3], match[4])
-		b.Advice = []*v1.Advice{{Code: "wait", Pool: group, Text: fmt.Sprintf("Nothing to do: %s is growing.", group), GeneralText: nodeOnItsWay}}
+		b.Advice = []*v1.Advice{{Code: "wait", Pool: group, Text: fmt.Sprintf("Nothing to do: %s is growing.", diagnose.AsName(group)), GeneralText: nodeOnItsWay}}
 	}
 	return &outlook{verdict: waiting, blocker: b, launching: true}
 }

@@ -56,7 +56,7 @@ func Queued(q *v1.Queue) *v1.Blocker {
 		b.Verdict = unknown
 		b.Explanation += " That is by Kueue's last message, which may be old, or leave out a flavor that fits."
 	}
-	b.Explanation = strings.Replace(b.GetExplanation(), "The queue", strings.TrimSpace("The queue "+q.GetName()), 1)
+	b.Explanation = strings.Replace(b.GetExplanation(), "The queue", strings.TrimSpace("The queue "+diagnose.AsName(q.GetName())), 1)
 	if b.GetVerdict() == needsAction {
 		b.Causes = []*v1.Cause{{Code: diagnose.CauseQueueRefused}}
 	} else {
@@ -97,14 +97,15 @@ func awaitTurn(b *v1.Blocker, q *v1.Queue, said *diagnose.KueueMessage) {
 
 func awaitCheck(b *v1.Blocker, check *v1.AdmissionCheck) {
 	b.Reason, b.Message = check.GetState(), check.GetMessage()
+	name := diagnose.AsName(check.GetName())
 	switch check.GetState() {
 	case "Rejected":
-		conclude(b, needsAction, "The queue has an admission check, "+check.GetName()+", which has rejected it.",
+		conclude(b, needsAction, "The queue has an admission check, "+name+", which has rejected it.",
 			operatorAdvice("check_queue", "Correct what the check objects to, and create the sandbox again."))
 	case "Retry":
-		b.Explanation = "The queue has an admission check, " + check.GetName() + ", which has put it off. It is queued again."
+		b.Explanation = "The queue has an admission check, " + name + ", which has put it off. It is queued again."
 	default:
-		b.Explanation = "The queue has reserved its quota, and waits for the admission check " + check.GetName() + "."
+		b.Explanation = "The queue has reserved its quota, and waits for the admission check " + name + "."
 	}
 }
 

@@ -63,13 +63,14 @@ func Provisioning(p Pending) (blockers []*v1.Blocker) {
 
 // claimBlocker returns nil for a claim that is not in the way. It quotes the claim's Event unless the claim has changed since.
 func claimBlocker(claim *v1.VolumeClaim, p *Pending) *v1.Blocker {
-	subject, class, event := fmt.Sprintf("The volume claim %q", claim.GetName()), claim.GetStorageClass(), claim.GetEvent()
+	name := diagnose.AsName(claim.GetName())
+	subject, class, event := fmt.Sprintf("The volume claim %q", name), claim.GetStorageClass(), claim.GetEvent()
 	noClassEvent := strings.Contains(event.GetMessage(), "no storage class is set")
 	if class != "" && noClassEvent { // A default class has been given to it since.
 		event = nil
 	}
 	provisioner := "its provisioner"
-	if claim.GetProvisioner() != "" {
+	if claim.GetProvisioner() != "" && diagnose.IsName(claim.GetProvisioner()) {
 		provisioner = "the provisioner " + claim.GetProvisioner()
 	}
 	// settled is the verdict for a state that is normal for a moment, and needs action after that.
@@ -107,7 +108,7 @@ func claimBlocker(claim *v1.VolumeClaim, p *Pending) *v1.Blocker {
 		return blocker(event, verdict, subject+" has no StorageClass, and no volume matches it.",
 			operatorAdvice("set_storage_class", "Make a StorageClass the cluster's default, name one in the claim, or create a volume for it."))
 	case strings.Contains(event.GetMessage(), fmt.Sprintf("storageclass.storage.k8s.io %q not found", class)):
-		return blocker(event, v1.Verdict_VERDICT_NEEDS_ACTION, fmt.Sprintf("%s asks for the StorageClass %q, which does not exist.", subject, class),
+		return blocker(event, v1.Verdict_VERDICT_NEEDS_ACTION, fmt.Sprintf("%s asks for the StorageClass %q, which does not exist.", subject, diagnose.AsName(class)),
 			operatorAdvice("set_storage_class", "Create that StorageClass, or use a claim that names another."))
 	case event.GetWarning():
 		return blocker(event, v1.Verdict_VERDICT_UNKNOWN, subject+" could not be given a volume by "+provisioner+". Kubernetes keeps trying.",
@@ -127,5 +128,5 @@ func claimBlocker(claim *v1.VolumeClaim, p *Pending) *v1.Blocker {
 				operatorAdvice("check_storage", "Have someone check that "+provisioner+" is running."))
 		}
 	}
-	return blocker(event, provisioning, fmt.Sprintf("A volume is being provisioned for the claim %q, by %s.", claim.GetName(), provisioner))
+	return blocker(event, provisioning, fmt.Sprintf("A volume is being provisioned for the claim %q, by %s.", name, provisioner))
 }

@@ -7,6 +7,7 @@ import (
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
@@ -74,7 +75,14 @@ func anyOf(terms ...corev1.NodeSelectorTerm) requirement {
 
 // expressionText follows the syntax of kubectl's --selector.
 func expressionText(e corev1.NodeSelectorRequirement) string {
-	values := strings.Join(e.Values, ",")
+	// The text goes into advice, and older API servers let a value be any text.
+	shown := slices.Clone(e.Values)
+	for i, value := range shown {
+		if len(validation.IsValidLabelValue(value)) > 0 && len(validation.IsDNS1123Subdomain(value)) > 0 {
+			shown[i] = "<invalid value>"
+		}
+	}
+	values := strings.Join(shown, ",")
 	switch e.Operator {
 	case corev1.NodeSelectorOpExists:
 		return e.Key
