@@ -1,6 +1,7 @@
 package mcpserver
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 	"github.com/sandwatch/sandwatch/services/internal/cli/display"
 	"github.com/sandwatch/sandwatch/services/internal/diagnose"
+	"github.com/sandwatch/sandwatch/services/internal/diagnose/placement"
 	"github.com/sandwatch/sandwatch/services/internal/fold"
 	"github.com/sandwatch/sandwatch/services/internal/history"
 	"github.com/sandwatch/sandwatch/services/internal/observe"
@@ -161,17 +163,20 @@ type adviceAnswer struct {
 }
 
 type blockerText struct {
-	Reason  string `json:"reason,omitempty"`
-	Message string `json:"message,omitempty" jsonschema:"Kubernetes' own words"`
-	Image   string `json:"image,omitempty"`
-	Output  string `json:"output,omitempty" jsonschema:"the failed container's last lines"`
+	Reason     string `json:"reason,omitempty"`
+	Message    string `json:"message,omitempty" jsonschema:"Kubernetes' own words"`
+	Image      string `json:"image,omitempty"`
+	Output     string `json:"output,omitempty" jsonschema:"the failed container's last lines"`
+	Autoscaler string `json:"autoscaler,omitempty" jsonschema:"its message about a pool or a launch"`
 }
 
 func newBlockerAnswer(blocker *v1.Blocker) blockerAnswer {
 	answer := blockerAnswer{
 		Step: blocker.GetStep(), Cause: diagnose.MainCause(blocker), Verdict: enumName(blocker.GetVerdict()), Actor: enumName(blocker.GetActor()),
 		Explanation: short(blocker.GetExplanation(), maxSentenceBytes), Queue: queuePlace{blocker.GetQueue().GetPosition(), blocker.GetQueue().GetApproximate()},
-		ClusterText: blockerText{name(blocker.GetReason()), short(blocker.GetMessage(), maxTextBytes), name(blocker.GetImage()), short(blocker.GetOutput(), maxTextBytes)},
+		ClusterText: blockerText{
+			Reason: name(blocker.GetReason()), Message: short(blocker.GetMessage(), maxTextBytes), Image: name(blocker.GetImage()), Output: short(blocker.GetOutput(), maxTextBytes),
+		},
 	}
 	if blocker.GetRole() != v1.RoleWorkload {
 		answer.Role = name(blocker.GetRole())
@@ -183,7 +188,9 @@ func newBlockerAnswer(blocker *v1.Blocker) blockerAnswer {
 		for _, resource := range resources {
 			requests[name(resource)] = name(advice.GetRequests()[resource])
 		}
-		answer.Advice = append(answer.Advice, adviceAnswer{short(advice.GetText(), maxSentenceBytes), enumName(advice.GetActor()), requests})
+		text, quoted := placement.SplitAdvice(advice)
+		answer.ClusterText.Autoscaler = cmp.Or(answer.ClusterText.Autoscaler, short(quoted, maxSentenceBytes))
+		answer.Advice = append(answer.Advice, adviceAnswer{short(text, maxSentenceBytes), enumName(advice.GetActor()), requests})
 	}
 	return answer
 }

@@ -110,7 +110,7 @@ func TestAClustersTextIsOnlyUnderClusterText(t *testing.T) {
 	}, maxBlockers)
 
 	assert.Equal(t, sandboxText{said, said}, answer.ClusterText)
-	assert.Equal(t, blockerText{said, said, said, said}, answer.Blockers[0].ClusterText)
+	assert.Equal(t, blockerText{said, said, said, said, ""}, answer.Blockers[0].ClusterText)
 	answer.ClusterText, answer.Blockers[0].ClusterText = sandboxText{}, blockerText{}
 	assert.NotContains(t, fmt.Sprint(answer), said)
 }

@@ -3,6 +3,8 @@ package placement
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
@@ -70,6 +72,18 @@ func checkLaunch(launch *v1.Launch) *v1.Advice {
 	return poolAdvice("check_launch", launch.GetPool(),
 		fmt.Sprintf("Find out what stopped %s%s. Check the cloud's quota, and the nodes' image, network and permissions.", what, inBrackets(cmp.Or(launch.GetMessage(), launch.GetReason()))),
 		"Changing the sandbox will not help. Tell the operator that new nodes are not coming up.")
+}
+
+// SplitAdvice parts Sandwatch's words from the autoscaler's message that advice about a pool may quote, in brackets.
+func SplitAdvice(advice *v1.Advice) (text, quoted string) {
+	before, rest, quotes := strings.Cut(advice.GetText(), " (")
+	if !quotes || !slices.Contains([]string{"wait", "check_launch", "fix_node_pool"}, advice.GetCode()) {
+		return advice.GetText(), ""
+	}
+	if end := strings.LastIndex(rest, ")."); end >= 0 {
+		return before + rest[end+1:], rest[:end]
+	}
+	return before + ".", rest // It was cut short.
 }
 
 func inBrackets(text string) string {
