@@ -39,9 +39,17 @@ command -v "$name" >/dev/null || case $name in
   prometheus-alertmanager) from_debian prometheus-alertmanager ;;
   *) echo "$name is not a program that this script can fetch" >&2; exit 2 ;;
 esac
-# Debian's build reads its templates only from there.
-templates=/usr/share/prometheus/alertmanager
-if [ "$name" = prometheus-alertmanager ] && [ ! -e "$templates" ] && [ -d "$home$templates" ]; then
-  mkdir -p "$templates" && cp "$home$templates"/*.tmpl "$templates"
+# Debian's Alertmanager reads its templates only from /usr/share, which is not ours to write in. So a copy of it
+# gets another path of the same length, which leads to the unpacked folder through an open descriptor.
+if [ -e "$home/usr/bin/prometheus-alertmanager" ]; then
+  if [ ! -e "$home/bin/$name" ]; then
+    mkdir -p "$home/bin"
+    copy=$(mktemp "$home/bin/.XXXXXX")
+    LC_ALL=C sed 's|/usr/share/prometheus/|/dev/fd/9//prometheus/|g' "$home/usr/bin/$name" >"$copy"
+    chmod 755 "$copy"
+    mv "$copy" "$home/bin/$name"
+    hash -r
+  fi
+  exec 9<"$home/usr/share"
 fi
 exec "$@"
