@@ -17,10 +17,18 @@ const (
 	// maxExpandedBytes bounds a document once its YAML aliases are followed.
 	maxExpandedBytes = 4 * MaxBytes
 	maxDepth         = 64
+	// maxParts bounds each of a pod's lists of containers and volumes. Weighing them takes quadratic time.
+	maxParts = 256
 )
 
-// runawayQuantity is one that takes Kubernetes' parser unbounded time, or nearly.
-var runawayQuantity = regexp.MustCompile(`^\s*[-+]?([0-9.]*[eE][-+]?[0-9]{3}|[0-9.]{64})`)
+var (
+	containerKeys = []string{"containers", "initContainers", "ephemeralContainers"}
+	partKeys      = slices.Concat(containerKeys, []string{"volumes", "volumeClaimTemplates"})
+	quantityKeys  = []string{"resources", "allocatedResources", "overhead", "capacity", "sizeLimit", "divisor"}
+)
+
+// runawayQuantity is one that takes Kubernetes' parser unbounded time, or nearly. That trims spaces first.
+var runawayQuantity = regexp.MustCompile(`^[-+]?([0-9.]*[eE][-+]?[0-9]{3}|[0-9.]{64})`)
 
 // Scrub returns a copy of an object without what may be secret. It fails for one that is not safe to decode.
 func Scrub(object map[string]any) (map[string]any, error) {
@@ -56,13 +64,33 @@ type place struct {
 }
 
 func (p place) under(key string, value any) place {
-	_, isList := value.([]any)
-	return place{
-		key: key, depth: p.depth + 1,
-		secret: p.secret || key == "value" && (p.key == "env" || p.key == "httpHeaders") || isList && (key == "command" || key == "args") ||
-			p.key == "annotations" && !strings.HasSuffix(key, "kubernetes.io/is-default-class") && key != corev1.BetaStorageClassAnnotation,
-		quantity: p.quantity || slices.Contains([]string{"resources", "overhead", "capacity", "sizeLimit", "divisor"}, key),
+	return place{key: key, depth: p.depth + 1, secret: p.secret || p.holdsSecret(key, value), quantity: p.quantity || slices.Contains(quantityKeys, key)}
+}
+
+// holdsSecret also covers a field that is written in the wrong shape, as for Compose, since the error would quote it.
+func (p place) holdsSecret(key string, value any) bool {
+	kind := reflect.ValueOf(value).Kind()
+	switch {
+	case p.inVariables():
+		return key != "name" && (key != "valueFrom" || kind != reflect.Map)
+	case p.key == "annotations":
+		return !strings.HasSuffix(key, "kubernetes.io/is-default-class") && key != corev1.BetaStorageClassAnnotation
 	}
+	// Elsewhere a text under one of these keys is a label.
+	isField := slices.Contains(containerKeys, p.key) || p.key == "exec" || p.key == "spec"
+	if key == "env" {
+		return isField && kind == reflect.String
+	}
+	return (key == "command" || key == "args") && (isField || kind == reflect.Slice)
+}
+
+func (p place) inVariables() bool { return p.key == "env" || p.key == "httpHeaders" }
+
+// item is the place of one of a list's items.
+func (p place) item(value any) place {
+	p.depth++
+	p.secret = p.secret || p.inVariables() && reflect.ValueOf(value).Kind() != reflect.Map
+	return p
 }
 
 // value also gives YAML's maps the string keys that JSON needs. A secret keeps its type, which must still be the right one.
@@ -81,18 +109,20 @@ func (s *scrubber) value(value any, at place) (_ any, err error) {
 			}
 		}
 		return fields, nil
+	case v.Kind() == reflect.Slice && v.Len() > maxParts && slices.Contains(partKeys, at.key):
+		return nil, fmt.Errorf("%s: it has more than %d, which is too many to check", at.key, maxParts)
 	case v.Kind() == reflect.Slice:
 		items := make([]any, v.Len())
-		at.depth++
 		for i := range items {
-			if items[i], err = s.value(v.Index(i).Interface(), at); err != nil {
+			item := v.Index(i).Interface()
+			if items[i], err = s.value(item, at.item(item)); err != nil {
 				return nil, err
 			}
 		}
 		return items, nil
 	case value != nil && at.secret:
 		return reflect.Zero(v.Type()).Interface(), nil
-	case at.quantity && (isText && runawayQuantity.MatchString(text) || v.CanFloat() && runawayQuantity.MatchString(fmt.Sprint(value))):
+	case at.quantity && (isText && runawayQuantity.MatchString(strings.TrimSpace(text)) || v.CanFloat() && runawayQuantity.MatchString(fmt.Sprint(value))):
 		return nil, fmt.Errorf("%.64s: the quantity is beyond what any cluster accepts", at.key)
 	}
 	return value, nil
