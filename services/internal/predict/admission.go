@@ -24,7 +24,7 @@ func (t *trial) admit(p *plan, pod *plannedPod) bool {
 	said, first := pod.tried.GetRefusal(), pod == p.pods[0]
 	if said != nil && (!t.quotaIsFree || !isQuotaInUse(said)) {
 		t.said[said.GetMessage()] = true
-		t.addOutcome(pod, said)
+		t.addOutcome(pod.role, pod.Name, said)
 		return false
 	}
 	var refused *refusal
@@ -34,14 +34,27 @@ func (t *trial) admit(p *plan, pod *plannedPod) bool {
 			refused = nil
 		}
 	} else {
-		refused = cmp.Or(t.admitNamespace(), p.invalid, t.chargeOwner(p.owner), t.admitClaims(p.claims))
-		refused = worse(refused, t.admitPod(pod.Pod))
+		refused = worse(t.admitOwner(p), t.admitPod(pod.Pod))
 	}
+	return t.accept(pod.role, pod.Name, refused)
+}
+
+// admitOwner weighs the objects that come before any pod.
+func (t *trial) admitOwner(p *plan) *refusal {
+	refused := cmp.Or(t.admitNamespace(), p.invalid, t.chargeOwner(p.owner))
+	if p.owner == observe.SandboxClaims && !p.warm {
+		refused = cmp.Or(refused, t.chargeOwner(observe.Sandboxes))
+	}
+	return cmp.Or(refused, t.admitClaims(p.claims))
+}
+
+// accept reports whether refused is nil, and otherwise adds it to the evidence.
+func (t *trial) accept(role, pod string, refused *refusal) bool {
 	if refused == nil {
 		return true
 	}
 	t.details[refused.message] = refused.detail
-	t.addOutcome(pod, &v1.Outcome{Message: refused.message, Final: refused.final})
+	t.addOutcome(role, pod, &v1.Outcome{Message: refused.message, Final: refused.final})
 	return false
 }
 
@@ -57,9 +70,9 @@ func worse(first, second *refusal) *refusal {
 	return first
 }
 
-func (t *trial) addOutcome(pod *plannedPod, outcome *v1.Outcome) {
+func (t *trial) addOutcome(role, pod string, outcome *v1.Outcome) {
 	t.add(t.request, &v1.Fact{Body: &v1.Fact_Outcome{Outcome: &v1.Outcome{
-		Role: pod.role, Pod: observe.Clip(pod.Name, 253), Reason: outcome.GetReason(), Message: outcome.GetMessage(), Final: outcome.GetFinal(),
+		Role: role, Pod: observe.Clip(pod, 253), Reason: outcome.GetReason(), Message: outcome.GetMessage(), Final: outcome.GetFinal(),
 	}}})
 }
 

@@ -46,6 +46,9 @@ type entry struct {
 	size   int
 }
 
+// freePhases are those of a volume that a claim may get. A new one is pending for a moment.
+var freePhases = []corev1.PersistentVolumePhase{"", corev1.VolumePending, corev1.VolumeAvailable}
+
 // NewCatalog returns a catalog with no objects.
 func NewCatalog() *Catalog { return &Catalog{shelves: map[shelfKey]*shelf{}} }
 
@@ -56,7 +59,7 @@ func (c *Catalog) Set(kind *observe.Kind, object metav1.Object) {
 	defer c.mu.Unlock()
 	key := shelfKey{kind, kind.NamespaceFor(object.GetNamespace())}
 	c.remove(key, object.GetName())
-	if volume, ok := object.(*corev1.PersistentVolume); ok && volume.Status.Phase != "" && volume.Status.Phase != corev1.VolumeAvailable {
+	if volume, ok := object.(*corev1.PersistentVolume); ok && !slices.Contains(freePhases, volume.Status.Phase) {
 		return
 	}
 	s, limit := c.shelves[key], maxShelfBytes

@@ -72,6 +72,9 @@ func (t *trial) planClaim(p *plan, object *unstructured.Unstructured) error {
 		t.refuseClaim("InvalidMetadata", "One of its fields has the wrong type.")
 		return nil
 	}
+	if len(claim.Spec.PodMetadata.Labels) > 0 {
+		t.skip("Whether agent-sandbox allows the labels in its additionalPodMetadata: by default only those of sandbox.users.io.")
+	}
 	asked, pool := &claim.Spec, &warmPool{template: claim.Spec.Template.Name}
 	if pool.template == "" {
 		if pool = findForClaim[warmPool](t, observe.WarmPoolsForCheck, asked.WarmPool.Name, "WarmPoolNotFound"); pool == nil {
@@ -79,7 +82,7 @@ func (t *trial) planClaim(p *plan, object *unstructured.Unstructured) error {
 		}
 	}
 	if pool.hasReady && len(asked.Env)+len(asked.VolumeClaimTemplates) == 0 {
-		t.detail = fmt.Sprintf("The warm pool %s has a sandbox ready for it.", asked.WarmPool.Name)
+		p.warm, t.detail = true, fmt.Sprintf("The warm pool %s has a sandbox ready for it.", asked.WarmPool.Name)
 		return nil
 	}
 	template := findForClaim[sandboxTemplate](t, observe.SandboxTemplates, pool.template, "TemplateNotFound")

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/distribution/reference"
+	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 	"github.com/sandwatch/sandwatch/services/internal/diagnose"
@@ -24,21 +25,31 @@ var ImageCauses = []string{
 	diagnose.CauseRegistryUnreachable, diagnose.CauseImageRateLimited,
 }
 
-// weighImages refuses the references that a kubelet would, and returns the pod as a status lists it.
+// weighImages refuses the references that a kubelet would, and returns the pod as a status lists it, with the images that it may pull.
 func (t *trial) weighImages(pod *plannedPod) *v1.Pod {
 	state := t.Observer.AnyPod(pod.Pod, t.now)
 	summary := &v1.Pod{Name: state.GetObject().GetName(), Role: pod.role}
-	written := map[string]string{}
+	written := map[string]*corev1.Container{}
 	for _, c := range containersOf(pod.Pod) {
-		written[c.Name] = c.Image
+		written[c.Name] = c
 	}
 	for _, c := range state.GetPod().GetContainers() {
-		summary.Images = append(summary.Images, &v1.Image{Container: c.GetName(), Reference: c.GetImage()})
-		if image := written[c.GetName()]; image != "" && fullName(image) == "" {
-			t.blockers = append(t.blockers, imageBlocker(diagnose.Describe(diagnose.CauseImageInvalidName, "", ""), summary, summary.GetImages()[len(summary.GetImages())-1]))
+		image, spec := &v1.Image{Container: c.GetName(), Reference: c.GetImage()}, cmp.Or(written[c.GetName()], &corev1.Container{})
+		if spec.Image != "" && fullName(spec.Image) == "" {
+			t.blockers = append(t.blockers, imageBlocker(diagnose.Describe(diagnose.CauseImageInvalidName, "", ""), summary, image))
+		}
+		if spec.ImagePullPolicy == corev1.PullNever {
+			t.skip(fmt.Sprintf("Whether its node has the image %s, which it may not pull.", c.GetImage()))
+		} else {
+			summary.Images = append(summary.Images, image)
 		}
 	}
 	return summary
+}
+
+// mayHavePullSecrets allows for those that admission copies from a service account.
+func (p *plannedPod) mayHavePullSecrets() bool {
+	return len(p.Spec.ImagePullSecrets) > 0 || p.Spec.ServiceAccountName != "" && !p.tried.GetAdmitted()
 }
 
 // fullName has the registry and the tag that a reference leaves out. It is empty for one that is not valid.
@@ -112,6 +123,8 @@ func (p Pulls) Judge(status *v1.Sandbox, hasPullSecrets bool, now time.Time) {
 			}
 			judged[name] = true
 			switch pull, known := p[name]; {
+			case diagnose.HasCause(pull.Failure, diagnose.CauseImageShortName) && image.GetReference() != pull.Failure.GetImage():
+				// That failure came from how the name was written.
 			case pull.Failure != nil:
 				AddBlocker(status, imageBlocker(pull.blocker(hasPullSecrets, now), pod, image))
 			case !known && isPodmanLocal(name):
@@ -137,6 +150,9 @@ func (p Pull) blocker(hasPullSecrets bool, now time.Time) *v1.Blocker {
 	} else if hasPullSecrets && diagnose.HasCause(b, diagnose.CauseImageUnauthorized, diagnose.CauseImageNotFound) {
 		b.Verdict = v1.Verdict_VERDICT_UNKNOWN
 		b.Explanation += " This one's pull secrets may give it access."
+	} else if diagnose.HasCause(b, diagnose.CauseImagePlatform) {
+		b.Verdict = v1.Verdict_VERDICT_UNKNOWN
+		b.Explanation += " This one may get another kind of node."
 	}
 	return b
 }

@@ -34,6 +34,8 @@ type plan struct {
 	// queue is the LocalQueue that it names.
 	queue string
 	pods  []*plannedPod
+	// warm says that a claim would get a sandbox that runs already, and so has no pods to weigh.
+	warm bool
 	// claims are the volume claims that would be made for it.
 	claims []*corev1.PersistentVolumeClaim
 	// invalid is set if its owner would be refused.
@@ -65,6 +67,9 @@ func (t *trial) plan(candidate *storev1.Candidate) (*plan, error) {
 		}
 		p.pods = append(p.pods, &plannedPod{Pod: pod, role: tried.GetRole(), replicas: 1, tried: tried})
 	}
+	if len(p.pods) > 1 {
+		t.skip(fmt.Sprintf("Whether the nodes have room for all of its %d pods at once: each was weighed by itself.", len(p.pods)))
+	}
 	if len(p.pods) > 0 {
 		return p, nil
 	}
@@ -90,6 +95,12 @@ func (t *trial) rehearsal() *trial {
 	return &copied
 }
 
+// decides has the step that an object may change, for the kinds that a manifest can bring and that are not weighed.
+var decides = map[string]string{
+	observe.LimitRanges.Name: v1.StepRequest, observe.ResourceQuotas.Name: v1.StepRequest,
+	observe.Nodes.Name: v1.StepSchedule, observe.NodePools.Name: v1.StepSchedule,
+}
+
 // decode returns a nil kind for an object that is not weighed.
 func (t *trial) decode(data []byte) (*observe.Kind, observe.Object, error) {
 	stated := &metav1.TypeMeta{}
@@ -100,6 +111,9 @@ func (t *trial) decode(data []byte) (*observe.Kind, observe.Object, error) {
 	if kind == nil {
 		t.bringsQueue = t.bringsQueue || stated.GroupVersionKind().Group == observe.LocalQueues.Group
 		t.skip(fmt.Sprintf("The manifest's %s, and what it would change.", stated.Kind))
+		if step := decides[stated.Kind]; step != "" {
+			t.doubt("The manifest's "+stated.Kind+" may change that.", step)
+		}
 		return nil, nil, nil
 	}
 	object := kind.New()
@@ -129,6 +143,9 @@ func (t *trial) planManifest(objects [][]byte) (*plan, error) {
 	}
 	t.key.Id = observe.Clip(object.GetName(), 253)
 	p := &plan{owner: kind, name: object.GetName(), queue: object.GetLabels()[observe.LabelQueue], invalid: validateMeta(object)}
+	owner := kind.State(t.Observer, object, t.now)
+	// A claim's pool is looked up before there is a pod.
+	t.belongTo(owner.GetClaim().GetIdentity().GetWorkspace())
 	switch object := object.(type) {
 	case *corev1.Pod:
 		p.owner, p.pods = nil, []*plannedPod{{Pod: object, role: v1.RoleWorkload, replicas: 1}}
@@ -146,7 +163,7 @@ func (t *trial) planManifest(objects [][]byte) (*plan, error) {
 			err = t.planSandbox(p, object)
 		}
 	}
-	t.readIdentity(p, kind.State(t.Observer, object, t.now))
+	t.readIdentity(p, owner)
 	return p, err
 }
 
@@ -170,11 +187,17 @@ func (t *trial) readIdentity(p *plan, owner *v1.Fact) {
 		}
 	}
 	p.identity = cmp.Or(owner.GetPod().GetIdentity(), owner.GetSandbox().GetIdentity(), owner.GetClaim().GetIdentity(), &v1.Identity{Platform: observe.PlatformKubernetes})
-	t.shared = cmp.Or(p.identity.GetWorkspace(), t.key.GetNamespace()) != t.key.GetNamespace()
+	t.belongTo(p.identity.GetWorkspace())
 	t.key.Id = cmp.Or(owner.GetKey().GetId(), t.key.GetId())
 	if p.identity.GetPlatform() == observe.PlatformKubernetes {
 		t.detail = strings.TrimSpace(t.detail + " No profile matches it, so Sandwatch would not show it once it exists.")
 	}
+}
+
+// belongTo takes the workspace that a label names, or none.
+func (t *trial) belongTo(workspace string) {
+	t.shared = workspace != "" && workspace != t.key.GetNamespace()
+	t.foreign = t.shared && !t.Observer.NamesNamespace(t.key.GetNamespace(), workspace)
 }
 
 // identify gives a manifest's status the names that its profile would.
@@ -209,7 +232,7 @@ func (t *trial) planJob(p *plan, job *batchv1.Job) {
 	if pods > 1 {
 		t.skip(fmt.Sprintf("Whether the quota and the nodes have room for all of its %d pods at once: one was weighed.", pods))
 	}
-	if job.Spec.Suspend != nil && *job.Spec.Suspend && p.queue == "" {
+	if job.Spec.Suspend != nil && *job.Spec.Suspend && p.queue == "" || job.Spec.Parallelism != nil && *job.Spec.Parallelism == 0 {
 		t.detail = "It is suspended, and was checked as it would be once it is resumed."
 	}
 }

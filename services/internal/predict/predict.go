@@ -44,7 +44,7 @@ type Predictor struct {
 	Cluster  Cluster
 }
 
-// Predict fails only for a candidate that does not decode.
+// Predict fails only for a candidate that does not decode. The answer has no likeness if other starts say nothing of this one.
 func (p Predictor) Predict(candidate *storev1.Candidate, now time.Time) (*storev1.Prediction, error) {
 	answer, err := p.newTrial(candidate, now).run(candidate)
 	if err != nil {
@@ -57,6 +57,7 @@ func (p Predictor) Predict(candidate *storev1.Candidate, now time.Time) (*storev
 		t.quotaIsFree = true
 		if later, err := t.run(candidate); err == nil && later.GetSandbox().GetVerdict() == v1.Verdict_VERDICT_NEEDS_ACTION {
 			status.Detail = "Once the quota has room, it would need action. " + later.GetSandbox().GetBlockers()[0].GetExplanation()
+			answer.Likeness = nil
 		}
 	}
 	return answer, nil
@@ -73,6 +74,8 @@ type trial struct {
 	quotaIsFree bool
 	// shared says that its namespace is not its workspace's own, and so has other tenants' objects.
 	shared bool
+	// foreign says that nothing but its own label lets it into that namespace, so the answer may show nothing of it.
+	foreign bool
 	// charged is what the sandbox's earlier objects take of each quota, by its name.
 	charged map[string]corev1.ResourceList
 
@@ -101,6 +104,9 @@ func (t *trial) run(candidate *storev1.Candidate) (*storev1.Prediction, error) {
 	for _, pod := range plan.pods {
 		request.Roles = append(request.Roles, pod.role)
 	}
+	if plan.warm {
+		request.Roles = []string{v1.RoleWorkload}
+	}
 	t.add(t.request, &v1.Fact{Body: &v1.Fact_Request{Request: request}})
 
 	answer, refused := &storev1.Prediction{}, false
@@ -111,10 +117,15 @@ func (t *trial) run(candidate *storev1.Candidate) (*storev1.Prediction, error) {
 			t.schedule(plan, pod)
 		}
 		pods = append(pods, t.weighImages(pod))
-		answer.HasPullSecrets = answer.GetHasPullSecrets() || len(pod.Spec.ImagePullSecrets) > 0
+		answer.HasPullSecrets = answer.GetHasPullSecrets() || pod.mayHavePullSecrets()
+	}
+	if plan.warm {
+		t.accept(v1.RoleWorkload, "", t.admitOwner(plan))
+	} else {
+		answer.Likeness = fold.Likeness(t.key, t.evidence)
 	}
 	answer.Sandbox, _ = fold.Status(t.key, t.evidence)
-	answer.Sandbox.Pods, answer.Likeness = pods, fold.Likeness(t.key, t.evidence)
+	answer.Sandbox.Pods = pods
 	plan.identify(answer.GetSandbox(), t.now)
 	t.reword(answer.GetSandbox())
 	return answer, nil
@@ -129,6 +140,9 @@ func (t *trial) add(about *v1.ObjectRef, fact *v1.Fact) {
 // reads reports whether a kind's objects are known, and otherwise notes that they were not checked.
 func (t *trial) reads(kind *observe.Kind, what string) bool {
 	_, problem := t.Cluster.Watching(kind, t.key.GetNamespace())
+	if t.foreign && (!kind.ClusterScoped || kind == observe.Namespaces) {
+		problem = "the namespace may be another workspace's"
+	}
 	if problem != "" {
 		t.skip(what + ": " + problem + ".")
 	}

@@ -68,6 +68,9 @@ func (t *trial) noteUnweighed(pod *corev1.Pod) {
 	for _, gate := range spec.SchedulingGates {
 		if !strings.HasPrefix(gate.Name, observe.LocalQueues.Group+"/") {
 			t.skip(fmt.Sprintf("Whether anything removes its scheduling gate %.100q.", gate.Name))
+			gated := diagnose.Describe(diagnose.CauseSchedulingGated, "", "")
+			gated.Step, gated.Role = v1.StepSchedule, v1.RoleWorkload
+			t.undecided = append(t.undecided, gated)
 		}
 	}
 	if spec.NodeName != "" {
