@@ -46,7 +46,7 @@ func (c *Checker) CheckSandbox(ctx context.Context, call *connect.Request[v1.Che
 	if err != nil {
 		return nil, err
 	}
-	if candidate.Key.Cluster, err = c.clusterOf(asked.GetCluster(), candidate.GetKey().GetNamespace()); err != nil {
+	if candidate.Key.Cluster, err = c.clusterOf(caller, asked.GetCluster(), candidate.GetKey().GetNamespace()); err != nil {
 		return nil, err
 	}
 	if at := c.forbiddenAt.Load(); at != nil && time.Since(*at) < forbiddenRetry {
@@ -71,21 +71,28 @@ func (c *Checker) CheckSandbox(ctx context.Context, call *connect.Request[v1.Che
 		return nil, rpcerror.Newf(connect.CodeInvalidArgument, "workspace: the manifest would belong to %q, not to %q", workspace, asked.GetWorkspace())
 	}
 	c.judgeImages(ctx, caller, prediction)
-	status.Estimate = c.Cache.Predict(status, prediction.GetLikeness())
+	if likeness := prediction.GetLikeness(); likeness != nil {
+		status.Estimate = c.Cache.Predict(status, likeness)
+	}
 	caller.Redact(status)
 	return connect.NewResponse(&v1.CheckSandboxResponse{Sandbox: status}), nil
 }
 
 // clusterOf returns the cluster that is named, or else the only one in which the namespace is watched.
-func (c *Checker) clusterOf(named, namespace string) (string, error) {
-	var current, stale []string
-	recording := false
+// Whether and where a namespace is watched shows only to a caller who may use it: it may be another's workspace.
+func (c *Checker) clusterOf(caller *access.Caller, named, namespace string) (string, error) {
+	var current, stale, watching []string
+	recording, own := false, caller.MayUse(namespace)
 	for _, scope := range c.Cache.Freshness() {
+		watches := len(scope.Namespaces) == 0 || slices.Contains(scope.Namespaces, namespace)
+		if watches {
+			watching = append(watching, scope.Cluster)
+		}
 		switch {
 		case cmp.Or(named, scope.Cluster) != scope.Cluster:
 		case scope.Recording:
 			recording = true
-		case len(scope.Namespaces) > 0 && !slices.Contains(scope.Namespaces, namespace):
+		case own && !watches:
 		case scope.Current:
 			current = append(current, scope.Cluster)
 		default:
@@ -96,8 +103,12 @@ func (c *Checker) clusterOf(named, namespace string) (string, error) {
 		current = stale
 	}
 	switch clusters := slices.Compact(slices.Sorted(slices.Values(current))); {
+	case len(clusters) == 1 && !slices.Contains(watching, clusters[0]):
+		return "", errNotYours(namespace)
 	case len(clusters) == 1:
 		return clusters[0], nil
+	case len(clusters) > 1 && !own:
+		return "", rpcerror.Newf(connect.CodeFailedPrecondition, "there are several clusters; choose one with --cluster")
 	case len(clusters) > 1:
 		return "", rpcerror.Newf(connect.CodeFailedPrecondition, "namespace %q is watched in the clusters %s; choose one with --cluster", namespace, strings.Join(clusters, ", "))
 	case recording:

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
@@ -100,7 +102,14 @@ func wasForbidden(conn *nats.Conn, prefix string, earlier error) bool {
 }
 
 func serve[Answer proto.Message](conn *nats.Conn, prefix, cluster string, namespaces []string, answer func(*storev1.Candidate) (Answer, error)) (stop func(), err error) {
-	respond := func(msg *nats.Msg) ([]byte, error) {
+	respond := func(msg *nats.Msg) (_ []byte, err error) {
+		// No API server has validated a manifest, and one caller's must not end a service that all depend on.
+		defer func() {
+			if fault := recover(); fault != nil {
+				slog.Error("a check failed", "panic", fault, "stack", string(debug.Stack()))
+				err = errors.New("it has a bug; see its log")
+			}
+		}()
 		candidate := &storev1.Candidate{}
 		if proto.Unmarshal(msg.Data, candidate) != nil || checkSubject(prefix, candidate) != msg.Subject {
 			return nil, errors.New("the question is not about the namespace that it was sent to")
