@@ -39,7 +39,7 @@ func (p *projector) lookAhead(ctx context.Context, cursor *eventlog.Cursor, back
 	var ends [stallPolls]uint64
 	for calm := 0; ctx.Err() == nil; {
 		// The supervisor reports a cursor that cannot be read.
-		if progress, err := cursor.Progress(ctx); err == nil {
+		if progress, err := cursor.RoughProgress(ctx); err == nil {
 			backlog.observeProgress(progress)
 			if calm++; progress.Behind > 0 && backlog.lags(ends[lagPolls-1], ends[stallPolls-1], time.Now()) {
 				calm = 0

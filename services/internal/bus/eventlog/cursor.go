@@ -28,12 +28,13 @@ var ErrNoCursor = errors.New("the store's place in the log is lost")
 // Cursor is one store generation's place in the log: a durable consumer that its projectors share.
 type Cursor struct {
 	js   jetstream.JetStream
+	log  *Log
 	name string
 }
 
 // Cursor returns a generation's cursor without contacting the server.
 func (l *Log) Cursor(generation uint64) *Cursor {
-	return &Cursor{js: l.js, name: "projector-" + strconv.FormatUint(generation, 10)}
+	return &Cursor{js: l.js, log: l, name: "projector-" + strconv.FormatUint(generation, 10)}
 }
 
 // Create places the cursor after a position.
@@ -80,6 +81,23 @@ func (p Progress) Covers(position uint64) bool { return p.Behind == 0 || p.Floor
 
 // Progress returns ErrNoCursor if the cursor does not exist.
 func (c *Cursor) Progress(ctx context.Context) (Progress, error) {
+	progress, err := c.RoughProgress(ctx)
+	if err != nil || progress.Behind > 0 {
+		return progress, err
+	}
+	state, err := c.log.State(ctx)
+	if errors.Is(err, ErrNoLog) {
+		return Progress{}, ErrNoCursor
+	}
+	if seen := max(progress.Floor, progress.End); state.Facts > 0 && state.Last > seen {
+		progress.Behind, progress.End = min(state.Facts, state.Last-seen), state.Last
+	}
+	return progress, err
+}
+
+// RoughProgress takes one request, and can miss the newest facts: NATS acknowledges a message before it counts it as pending
+// for a consumer. So only its Floor proves anything.
+func (c *Cursor) RoughProgress(ctx context.Context) (Progress, error) {
 	consumer, err := c.js.Consumer(ctx, streamName, c.name)
 	if err != nil {
 		return Progress{}, explainCursor(err)

@@ -2,6 +2,7 @@ package eventlog_test
 
 import (
 	"context"
+	"fmt"
 	"testing"
 	"time"
 
@@ -39,4 +40,25 @@ func TestAConsumerIsToldEachTimeThatFactsStopComing(t *testing.T) {
 	})
 
 	assert.ErrorIs(t, err, context.Canceled)
+}
+
+func TestAFactThatWasJustAppendedIsNotCovered(t *testing.T) {
+	log := bustest.Start(t).Log
+	var last uint64
+	for generation := range uint64(300) {
+		cursor := log.Cursor(generation + 1)
+		require.NoError(t, cursor.Create(t.Context(), last))
+		progress, err := cursor.Progress(t.Context())
+		require.NoError(t, err)
+		require.True(t, progress.Covers(last))
+
+		story := facttest.New("", fmt.Sprint("s", generation))
+		story.Pod("workload", nil)
+		last, err = log.Append(t.Context(), story.Facts[0])
+		require.NoError(t, err)
+
+		progress, err = cursor.Progress(t.Context())
+		require.NoError(t, err)
+		require.False(t, progress.Covers(last), "%+v at %d", progress, last)
+	}
 }
