@@ -23,8 +23,8 @@ receivers:
         title: >-
           {{ with .Alerts.Firing }}{{ len . }} blocked{{ else }}No longer blocked{{ end }}
           by {{ .GroupLabels.cause }} in cluster {{ .GroupLabels.cluster }}
-        # An annotation can quote a tenant's words, and to Slack "<" starts a link or a mention.
+        # A label or an annotation can quote a tenant's words, and to Slack "<" starts a link or a mention.
         text: |-
           {{ with .Alerts.Firing }}{{ with index . 0 -}}
-          For example {{ .Labels.workspace }}/{{ .Labels.sandbox }}: {{ print .Annotations.description " " .Annotations.fix | reReplaceAll "<" "&lt;" }}
+          For example {{ print .Labels.workspace "/" .Labels.sandbox ": " .Annotations.description " " .Annotations.fix | reReplaceAll "<" "&lt;" }}
           {{ end }}`sandwatch sandbox list -A --cluster {{ $.GroupLabels.cluster }} --blocked --cause {{ $.GroupLabels.cause }}`{{ end }}

@@ -96,8 +96,9 @@ func (l *ledger) observe(stored store.StoredNotice, isNewest bool) (changed bool
 	if notice != nil {
 		notice.Status = nil
 	}
+	// The watch brings a write as it happens. If NATS's clock were trusted and behind, replicas would take each other's claims for ever.
 	storedAt := time.Now()
-	if stored.StoredAt.Before(storedAt) {
+	if isNewest && stored.StoredAt.Before(storedAt) {
 		storedAt = stored.StoredAt
 	}
 	l.update(key, func(e *entry) {
@@ -144,6 +145,7 @@ func (l *ledger) reread(ctx context.Context, key fold.Key, revision uint64) erro
 		if err != nil {
 			return err
 		}
+		stored.StoredAt = time.Now() // It is as new as one from the watch.
 		l.observe(stored, true)
 	}
 	return errBehind

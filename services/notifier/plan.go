@@ -1,6 +1,7 @@
 package notifier
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -76,7 +77,8 @@ func noticeID(kind string, parts ...any) string {
 func blockedID(told *storev1.Notice, content ...any) (id string, earlier []string) {
 	id, earlier = noticeID("blocked", content...), told.GetEarlierIds()
 	if len(earlier) == maxEarlierIDs || slices.Contains(earlier, id) {
-		return noticeID("blocked", id, told.GetId()), earlier
+		// A tombstone has no id.
+		return noticeID("blocked", id, cmp.Or(told.GetId(), fmt.Sprint(told.GetVersion()))), earlier
 	}
 	return id, append(slices.Clip(earlier), id)
 }

@@ -57,7 +57,8 @@ func (r *rule) reconcile(ctx context.Context, key fold.Key) (time.Time, error) {
 	case s.revision < told.GetStoreRevision():
 		return now, errBehind
 	case what == noNews && s.gone() && told.GetId() != "":
-		return r.rewrite(ctx, key, e, &storev1.Notice{})
+		// A pod that has only left its sandbox can come back, as the same attempt with the same blocker.
+		return r.rewrite(ctx, key, e, &storev1.Notice{Attempt: told.GetAttempt(), EarlierIds: told.GetEarlierIds()})
 	case what == noNews, now.Before(next):
 	case what == newsBlocked && r.ledger.owedCount() >= maxOwed:
 		next = time.Time{}
@@ -113,7 +114,7 @@ func (r *rule) tell(ctx context.Context, key fold.Key, e entry, what news, s sna
 
 // retry sends an owed notice as it was, whatever has happened since: the receiver may have had it, and not said so.
 func (r *rule) retry(ctx context.Context, key fold.Key, e entry) (time.Time, error) {
-	if time.Since(e.notice.GetDecidedAt().AsTime()) > giveUpAfter {
+	if r.givesUp(key, e.notice) {
 		next, err := r.rewrite(ctx, key, e, asDelivered(e.notice))
 		if err == nil {
 			r.metrics.dropped.Inc()
@@ -126,6 +127,15 @@ func (r *rule) retry(ctx context.Context, key fold.Key, e entry) (time.Time, err
 		return time.Time{}, err
 	}
 	return r.deliver(ctx, key, e, notice)
+}
+
+// givesUp holds for an old notice that this replica has tried, unless the sandbox is still blocked as it says.
+func (r *rule) givesUp(key fold.Key, owed *storev1.Notice) bool {
+	if time.Since(owed.GetDecidedAt().AsTime()) <= giveUpAfter || r.pacer.retryAt(key).IsZero() {
+		return false
+	}
+	s := r.index.get(key, fold.Kinds(owed.GetObjectKinds()))
+	return !isOpen(owed) || !s.flags.Stale && s.condition != toldCondition(owed)
 }
 
 // deliver claims a notice, sends it, and marks it as delivered.
