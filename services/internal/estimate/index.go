@@ -10,28 +10,19 @@ import (
 	"github.com/sandwatch/sandwatch/services/internal/fold"
 )
 
-// Entries have one size, so these bound an index in bytes too.
-const (
-	maxPerTenant = 2048
-	// MaxEntries is for all workspaces together.
-	MaxEntries = 8 * maxPerTenant
-	// maxCached bounds the observations in the samples that are kept for the next answer.
-	maxCached = 1 << 16
-)
+// maxCached bounds the observations in the samples that are kept for the next answer.
+const maxCached = 1 << 16
 
-// Index holds the starts of the records with the newest facts: so many for each workspace of a cluster, and so many in all.
+// Index holds the starts of the records with the newest facts, for as long as a tier has room for them.
 // It is safe for concurrent use.
 //
 // What it holds depends only on the store's present records, and not on their order or on what they replaced. That is because
 // no write frees a place, which a replica that had dropped the next in line could not fill: a record's last position only rises,
 // it holds a place in every workspace that it has been in, with a start or without, and the lowest positions expire first.
 type Index struct {
-	maxPerTenant, maxEntries int
-
-	mu       sync.Mutex
-	byKey    map[uint64]*entry
-	all      entries
-	byTenant lists
+	mu    sync.Mutex
+	byKey map[uint64]*entry
+	tiers [len(tierLimits)]tier
 	// byTrait has the entries that have a start, under each of their traits that is indexed.
 	byTrait lists
 
@@ -46,7 +37,8 @@ type entry struct {
 	start
 	key, position uint64
 	// next is its place in another.
-	next *entry
+	next   *entry
+	inTier [len(tierLimits)]bool
 }
 
 func (e *entry) hasStart() bool { return e.began != 0 }
@@ -72,10 +64,11 @@ func listOf(t *traits, m match) uint64 {
 
 // NewIndex returns an empty index.
 func NewIndex() *Index {
-	return &Index{
-		maxPerTenant: maxPerTenant, maxEntries: MaxEntries,
-		byKey: map[uint64]*entry{}, byTenant: lists{}, byTrait: lists{},
+	x := &Index{byKey: map[uint64]*entry{}, byTrait: lists{}}
+	for i, limits := range tierLimits {
+		x.tiers[i] = tier{limits: limits, byTenant: lists{}}
 	}
+	return x
 }
 
 // Put takes a record in place of the key's last. status is the record's, or nil if it shows no sandbox.
@@ -106,21 +99,35 @@ func (x *Index) Put(key fold.Key, record *storev1.Record, status *v1.Sandbox) {
 
 func (x *Index) add(e *entry) {
 	e.next, x.byKey[e.key] = x.byKey[e.key], e
-	x.all.insert(e, byPosition)
-	x.byTenant.insert(e.tenant, e, byPosition)
 	if e.hasStart() {
 		for _, m := range indexed {
 			x.byTrait.insert(listOf(&e.traits, m), e, byBeginning)
 		}
 	}
-	if own := x.byTenant.get(e.tenant); len(own) > x.maxPerTenant {
-		x.remove(own[0])
-	} else if len(x.all.sorted) > x.maxEntries {
-		x.remove(x.all.sorted[0])
+	for i := range x.tiers {
+		e.inTier[i] = true
+	}
+	for i := range x.tiers {
+		if displaced := x.tiers[i].add(e); displaced != nil {
+			x.leave(i, displaced)
+		}
 	}
 }
 
 func (x *Index) remove(e *entry) {
+	for i, in := range e.inTier {
+		if in {
+			x.leave(i, e)
+		}
+	}
+}
+
+// leave takes an entry out of a tier, and forgets it if no other holds it.
+func (x *Index) leave(tier int, e *entry) {
+	x.tiers[tier].remove(e)
+	if e.inTier[tier] = false; slices.Contains(e.inTier[:], true) {
+		return
+	}
 	first := x.byKey[e.key]
 	link := &first
 	for *link != e {
@@ -131,8 +138,6 @@ func (x *Index) remove(e *entry) {
 	} else {
 		x.byKey[e.key] = first
 	}
-	x.all.remove(e, byPosition)
-	x.byTenant.remove(e.tenant, e, byPosition)
 	if e.hasStart() {
 		for _, m := range indexed {
 			x.byTrait.remove(listOf(&e.traits, m), e, byBeginning)

@@ -36,8 +36,11 @@ func TestAnIndexDependsOnlyOnWhatTheStoreHoldsNow(t *testing.T) {
 	}
 	seeded.Check(t, func(t *rapid.T) {
 		following, loading := newFleet(), newFleet()
-		following.maxPerTenant, following.maxEntries = rapid.IntRange(1, 30).Draw(t, "for each"), rapid.IntRange(1, 60).Draw(t, "in all")
-		loading.maxPerTenant, loading.maxEntries = following.maxPerTenant, following.maxEntries
+		room := 0
+		for i := range tierLimits {
+			l := limits{rapid.IntRange(1, 30>>i).Draw(t, "for each"), rapid.IntRange(1, 60>>i).Draw(t, "in all")}
+			following.tiers[i].limits, loading.tiers[i].limits, room = l, l, room+l.inAll
+		}
 		put := func(f *fleet, w write) { f.Put(w.key, w.record, w.status) }
 
 		stored, skipped := map[fold.Key]write{}, map[fold.Key]write{}
@@ -72,17 +75,21 @@ func TestAnIndexDependsOnlyOnWhatTheStoreHoldsNow(t *testing.T) {
 
 		held := func(f *fleet) map[uint64][]entry {
 			all := map[uint64][]entry{}
-			for _, lists := range []lists{f.byTenant, f.byTrait, {0: &f.all}} {
+			every := []lists{f.byTrait}
+			for _, tier := range f.tiers {
+				every = append(every, tier.byTenant, lists{0: &tier.all})
+			}
+			for _, lists := range every {
 				for name, list := range lists {
 					for _, e := range list.sorted {
-						all[name] = append(all[name], entry{start: e.start, key: e.key, position: e.position})
+						all[name] = append(all[name], entry{start: e.start, key: e.key, position: e.position, inTier: e.inTier})
 					}
 				}
 			}
 			return all
 		}
 		require.Equal(t, held(following), held(loading))
-		require.LessOrEqual(t, len(following.byKey), following.maxEntries)
+		require.LessOrEqual(t, len(following.byKey), room)
 		for _, s := range rapid.SliceOfN(anySandbox, 5, 5).Draw(t, "asked") {
 			s.ago, s.took, s.gaveUpAfter = s.ago-100, make([]int64, len(s.took)%4), 0
 			answer := following.ask(s)
@@ -105,6 +112,18 @@ func TestOneTenantNeitherStarvesNorSkewsTheOthers(t *testing.T) {
 	assert.InDelta(t, 15, f.median(unscheduledFor(5).with(in("new"))), 1)
 }
 
+func TestTheBusiestWorkspacesGiveWayFirst(t *testing.T) {
+	for busy, want := range map[int]int{7: 300, 8: 256, 31: 256, 127: 32} {
+		f := newFleet().add(300, ready(20))
+		for i := range busy {
+			f.add(MaxEntries/busy+1, ready(2000).with(func(s *sandbox) { s.workspace = fmt.Sprint(i) }))
+		}
+		quiet := traitsOf(&v1.Sandbox{}, Likeness{})
+		assert.Len(t, f.byTrait.get(listOf(&quiet, sameTenant)), want, busy)
+		assert.InDelta(t, 15, f.median(unscheduledFor(5)), 1, busy)
+	}
+}
+
 // fullFleet has as many workspaces, shapes and images as it is given.
 func fullFleet(kinds uint64) *fleet {
 	f := newFleet()
@@ -114,18 +133,40 @@ func fullFleet(kinds uint64) *fleet {
 	return f
 }
 
+// fullTiers has no two starts with a shape or an image in common, and as few as can be in more than one tier.
+func fullTiers() *fleet {
+	f := newFleet()
+	for _, l := range slices.Backward(tierLimits[:]) {
+		each := l.perTenant
+		if f.position == 0 {
+			each = 1
+		}
+		for i := range l.inAll {
+			f.add(1, sandbox{workspace: fmt.Sprint(each, i/each), shape: f.position, image: fmt.Sprint(f.position), ago: 60})
+		}
+	}
+	return f
+}
+
 func TestMemoryIsBoundedWhateverTheNames(t *testing.T) {
-	for kinds, limit := range map[uint64]int64{50: 4 << 20, 1 << 30: 12 << 20} {
+	for name, c := range map[string]struct {
+		fill  func() *fleet
+		limit int64
+	}{
+		"50 kinds":   {func() *fleet { return fullFleet(50) }, 4 << 20},
+		"none alike": {func() *fleet { return fullFleet(1 << 30) }, 12 << 20},
+		"full tiers": {fullTiers, 12 << 20},
+	} {
 		var before, after runtime.MemStats
 		runtime.GC()
 		runtime.ReadMemStats(&before)
-		f := fullFleet(kinds)
+		f := c.fill()
 		runtime.GC()
 		runtime.ReadMemStats(&after)
 		used := int64(after.HeapAlloc) - int64(before.HeapAlloc)
-		t.Logf("%d kinds: %d KiB", kinds, used>>10)
-		assert.Less(t, used, limit)
-		assert.Len(t, f.byKey, MaxEntries)
+		t.Logf("%s: %d entries, %d KiB", name, len(f.byKey), used>>10)
+		assert.Less(t, used, c.limit, name)
+		assert.Len(t, f.tiers[0].all.sorted, MaxEntries, name)
 	}
 }
 
