@@ -58,6 +58,35 @@ func TestACheckIsRedactedLimitedAndLogsNothing(t *testing.T) {
 	assertFactsOnLog(t, y.bus, 0)
 }
 
+func TestACheckRefusesANameThatCreateWould(t *testing.T) {
+	t.Parallel()
+	y := startTenancy(t, config.Limits{})
+	y.heartbeat()
+	y.stick("team-a", "theirs")
+	y.stick("hidden-team", "elsewhere")
+	user, asked := y.as("user"), checkIn("team-a")
+	create := func(name string) error {
+		_, err := user.Create(t.Context(), &v1.CreateSandboxRequest{Name: name, Workspace: "team-a", Spec: asked.GetSpec()})
+		return err
+	}
+	check := func(name string, ignoreExisting bool) error {
+		asked.Name, asked.IgnoreExisting = name, ignoreExisting
+		_, err := user.Check(t.Context(), asked)
+		return err
+	}
+	require.NoError(t, check("sandbox", false))
+	require.NoError(t, create("sandbox"))
+
+	for _, name := range []string{"sandbox", "theirs"} {
+		refusal := create(name)
+		require.Equal(t, connect.CodeAlreadyExists, connect.CodeOf(refusal))
+		assert.EqualError(t, check(name, false), refusal.Error())
+		assert.NoError(t, check(name, true))
+	}
+	assert.NoError(t, check("elsewhere", false), "another workspace's names do not show")
+	assert.NoError(t, check("", false), "create would make a name up")
+}
+
 func TestWithNoInformerACheckIsUnavailable(t *testing.T) {
 	t.Parallel()
 	y := startTenancy(t, config.Limits{})

@@ -68,13 +68,14 @@ func (g *gateway) routes() http.Handler {
 	)
 	queries := &cache.Service{Cache: g.cache, MaxPageSize: g.Access.Limits.PageSize, Closing: g.closing}
 	histories := &historyapi.Service{Bus: g.Bus, Cache: g.cache, Budget: historyapi.NewBudget(int(g.Access.Limits.HistoryBytes)), Closing: g.closing}
-	checks := &checkapi.Checker{Store: g.Bus.Store, Cache: g.cache}
+	provisions := &provisionapi.Service{Bus: g.Bus, Cache: g.cache}
+	checks := &checkapi.Checker{Store: g.Bus.Store, Cache: g.cache, Provisions: provisions, Parses: checkapi.NewParseBudget()}
 	mux := http.NewServeMux()
 	mux.Handle(sandwatchv1connect.NewAccessServiceHandler(access.Service{Authenticator: g.Access.Authenticator}, options))
 	mux.Handle(cache.WithReservations(historyapi.WithWriteTimeout(sandwatchv1connect.NewSandboxServiceHandler(sandboxService{queries, g.monitor, checks}, options))))
 	mux.Handle(cache.WithReservations(historyapi.WithWriteTimeout(sandwatchv1connect.NewSummaryServiceHandler(queries, options))))
 	mux.Handle(historyapi.WithWriteTimeout(sandwatchv1connect.NewHistoryServiceHandler(histories, options)))
-	mux.Handle(sandwatchv1connect.NewProvisionServiceHandler(&provisionapi.Service{Bus: g.Bus, Cache: g.cache}, options))
+	mux.Handle(sandwatchv1connect.NewProvisionServiceHandler(provisions, options))
 	mux.Handle(grpchealth.NewHandler(health{g}, options))
 	reflector := grpcreflect.NewStaticReflector(serviceNames...)
 	mux.Handle(grpcreflect.NewHandlerV1(reflector, options))

@@ -34,9 +34,11 @@ type CheckSandboxRequest struct {
 	Namespace string       `protobuf:"bytes,4,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	Spec      *SandboxSpec `protobuf:"bytes,5,opt,name=spec,proto3" json:"spec,omitempty"`
 	// YAML or JSON of up to 128 KiB, with one Pod, Sandbox, SandboxClaim or Job. It is never sent to the API server.
-	Manifest      string `protobuf:"bytes,6,opt,name=manifest,proto3" json:"manifest,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Manifest string `protobuf:"bytes,6,opt,name=manifest,proto3" json:"manifest,omitempty"`
+	// Answer even if the name is in use, as a check that runs beside its own CreateSandbox must. Otherwise that is already_exists.
+	IgnoreExisting bool `protobuf:"varint,7,opt,name=ignore_existing,json=ignoreExisting,proto3" json:"ignore_existing,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *CheckSandboxRequest) Reset() {
@@ -111,6 +113,13 @@ func (x *CheckSandboxRequest) GetManifest() string {
 	return ""
 }
 
+func (x *CheckSandboxRequest) GetIgnoreExisting() bool {
+	if x != nil {
+		return x.IgnoreExisting
+	}
+	return false
+}
+
 type CheckSandboxResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The status that it would have. VERDICT_PROGRESSING means that it would start, as far as not_checked allows.
@@ -160,14 +169,15 @@ var File_sandwatch_v1_check_proto protoreflect.FileDescriptor
 
 const file_sandwatch_v1_check_proto_rawDesc = "" +
 	"\n" +
-	"\x18sandwatch/v1/check.proto\x12\fsandwatch.v1\x1a\x1asandwatch/v1/request.proto\x1a\x1asandwatch/v1/sandbox.proto\"\xca\x01\n" +
+	"\x18sandwatch/v1/check.proto\x12\fsandwatch.v1\x1a\x1asandwatch/v1/request.proto\x1a\x1asandwatch/v1/sandbox.proto\"\xf3\x01\n" +
 	"\x13CheckSandboxRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tworkspace\x18\x02 \x01(\tR\tworkspace\x12\x18\n" +
 	"\acluster\x18\x03 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x04 \x01(\tR\tnamespace\x12-\n" +
 	"\x04spec\x18\x05 \x01(\v2\x19.sandwatch.v1.SandboxSpecR\x04spec\x12\x1a\n" +
-	"\bmanifest\x18\x06 \x01(\tR\bmanifest\"G\n" +
+	"\bmanifest\x18\x06 \x01(\tR\bmanifest\x12'\n" +
+	"\x0fignore_existing\x18\a \x01(\bR\x0eignoreExisting\"G\n" +
 	"\x14CheckSandboxResponse\x12/\n" +
 	"\asandbox\x18\x01 \x01(\v2\x15.sandwatch.v1.SandboxR\asandboxBAZ?github.com/sandwatch/sandwatch/schemas/sandwatch/v1;sandwatchv1b\x06proto3"
 

@@ -85,6 +85,7 @@ export interface CheckSandboxRequest {
   namespace?: string;
   spec?: SandboxSpec;
   manifest?: string;
+  ignore_existing?: boolean;
 }
 
 export interface CheckSandboxResponse {

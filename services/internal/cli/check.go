@@ -102,7 +102,9 @@ func (a *app) checkBeside(ctx context.Context, gateway *client.Client, create *v
 	go func() {
 		ctx, cancel := context.WithTimeout(ctx, warningLimit)
 		defer cancel()
-		sandbox, _ := gateway.Check(ctx, checkOf(create))
+		asked := checkOf(create)
+		asked.IgnoreExisting = true // The create may get there first.
+		sandbox, _ := gateway.Check(ctx, asked)
 		answer <- sandbox
 	}()
 	return func() {

@@ -154,5 +154,9 @@ func (p Pull) blocker(hasPullSecrets bool, now time.Time) *v1.Blocker {
 		b.Verdict = v1.Verdict_VERDICT_UNKNOWN
 		b.Explanation += " This one may get another kind of node."
 	}
+	if b.GetVerdict() == v1.Verdict_VERDICT_NEEDS_ACTION {
+		// A status tells when a pull first failed, and not when it last did.
+		b.Explanation += " This rests on that sandbox's last attempt, which can be 5 minutes old: a fix since then does not show yet."
+	}
 	return b
 }

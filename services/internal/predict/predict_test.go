@@ -250,5 +250,6 @@ func TestAnImageIsJudgedByItsNewestPull(t *testing.T) {
 		pulls.Judge(status, c.secrets, now)
 		assert.Equal(t, c.want, gist(status), name)
 		assert.NotContains(t, status.String(), "ErrImagePull", name)
+		assert.Equal(t, name == "still failing", strings.Contains(status.String(), "rests on that sandbox's last attempt"), name)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
+	"github.com/sandwatch/sandwatch/services/gateway/internal/budget"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/pipeline"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/rpcerror"
 	"github.com/sandwatch/sandwatch/services/internal/bus/store"
@@ -22,7 +23,7 @@ import (
 type Cache struct {
 	store *store.Store
 	// reads bounds the records that are being read from the store, and answers the statuses that are being sent to clients.
-	reads, answers *budget
+	reads, answers *budget.Budget
 	// starts is that of the index that serves. It has a lock of its own.
 	starts atomic.Pointer[estimate.Index]
 
@@ -39,7 +40,7 @@ type Cache struct {
 // New returns an empty cache. Its metrics count what happens from start on. registerer may be nil.
 func New(s *store.Store, registerer prometheus.Registerer, start time.Time) *Cache {
 	c := &Cache{
-		store: s, reads: newBudget(readBytes, readBytesPerCaller), answers: newBudget(answerBytes, answerBytesPerCaller),
+		store: s, reads: budget.New(readBytes, readBytesPerCaller, errBusy), answers: budget.New(answerBytes, answerBytesPerCaller, errBusy),
 		labels: new(labelHistory), watchers: newWatchers(), outcomes: newOutcomeMetrics(registerer, start),
 	}
 	c.starts.Store(estimate.NewIndex())

@@ -46,7 +46,7 @@ func (c *Cache) fetch(ctx context.Context, caller *access.Caller, items []*item,
 			continue
 		}
 		group.Go(func() error {
-			release, err := c.reads.acquire(reading, caller, max(1<<it.recordBits, readBytesPerCaller/parallelReads), budgetTimeout)
+			release, err := c.reads.Acquire(reading, caller, max(1<<it.recordBits, readBytesPerCaller/parallelReads), budgetTimeout)
 			if err != nil {
 				return err
 			}

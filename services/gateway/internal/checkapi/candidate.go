@@ -2,12 +2,15 @@ package checkapi
 
 import (
 	"cmp"
+	"context"
+	"time"
 
 	"connectrpc.com/connect"
 
 	storev1 "github.com/sandwatch/sandwatch/schemas/sandwatch/store/v1"
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/access"
+	"github.com/sandwatch/sandwatch/services/gateway/internal/budget"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/rpcerror"
 	"github.com/sandwatch/sandwatch/services/internal/manifest"
 	"github.com/sandwatch/sandwatch/services/internal/request"
@@ -16,8 +19,22 @@ import (
 // unnamed is the name of a sandbox that is given none.
 const unnamed = "sandbox"
 
+// Parsing takes many times a manifest's size in memory, so only a few are parsed at once.
+const (
+	maxParses          = 4
+	maxParsesPerCaller = 2
+	parseWait          = 4 * time.Second
+)
+
+// NewParseBudget returns a Checker's Parses.
+func NewParseBudget() *budget.Budget {
+	return budget.New(maxParses, maxParsesPerCaller, func() error {
+		return rpcerror.Newf(connect.CodeResourceExhausted, "the gateway is busy reading other manifests; try again, or make fewer checks at once")
+	})
+}
+
 // candidateOf validates a request, and returns it without its cluster.
-func candidateOf(caller *access.Caller, asked *v1.CheckSandboxRequest) (*storev1.Candidate, error) {
+func (c *Checker) candidateOf(ctx context.Context, caller *access.Caller, asked *v1.CheckSandboxRequest) (*storev1.Candidate, error) {
 	workspace, namespace := asked.GetWorkspace(), asked.GetNamespace()
 	switch {
 	case (asked.GetSpec() == nil) == (asked.GetManifest() == ""):
@@ -27,6 +44,11 @@ func candidateOf(caller *access.Caller, asked *v1.CheckSandboxRequest) (*storev1
 	case len(asked.GetCluster()) > 253:
 		return nil, errInvalid("cluster: it is longer than any cluster's name")
 	case asked.GetSpec() == nil:
+		release, err := c.Parses.Acquire(ctx, caller, 1, parseWait)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
 		return fromManifest(caller, asked)
 	case workspace != "" && namespace != "" && workspace != namespace:
 		return nil, errInvalid("namespace: a new sandbox's workspace is its namespace; give only one")

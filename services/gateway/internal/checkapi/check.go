@@ -15,7 +15,9 @@ import (
 	storev1 "github.com/sandwatch/sandwatch/schemas/sandwatch/store/v1"
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/access"
+	"github.com/sandwatch/sandwatch/services/gateway/internal/budget"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/cache"
+	"github.com/sandwatch/sandwatch/services/gateway/internal/provisionapi"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/rpcerror"
 	"github.com/sandwatch/sandwatch/services/internal/bus/store"
 	"github.com/sandwatch/sandwatch/services/internal/observe"
@@ -32,8 +34,10 @@ const (
 
 // Checker is the part of the SandboxService that answers CheckSandbox.
 type Checker struct {
-	Store *store.Store
-	Cache *cache.Cache
+	Store      *store.Store
+	Cache      *cache.Cache
+	Provisions *provisionapi.Service
+	Parses     *budget.Budget
 
 	// forbiddenAt is when NATS last refused a question, or nil.
 	forbiddenAt atomic.Pointer[time.Time]
@@ -42,7 +46,7 @@ type Checker struct {
 // CheckSandbox returns the status that a sandbox would have.
 func (c *Checker) CheckSandbox(ctx context.Context, call *connect.Request[v1.CheckSandboxRequest]) (*connect.Response[v1.CheckSandboxResponse], error) {
 	caller, asked := access.CallerOf(ctx), call.Msg
-	candidate, err := candidateOf(caller, asked)
+	candidate, err := c.candidateOf(ctx, caller, asked)
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +55,12 @@ func (c *Checker) CheckSandbox(ctx context.Context, call *connect.Request[v1.Che
 	}
 	if at := c.forbiddenAt.Load(); at != nil && time.Since(*at) < forbiddenRetry {
 		return nil, errForbidden()
+	}
+	// Only a spec comes with a name, and its caller may use the workspace.
+	if asked.GetName() != "" && !asked.GetIgnoreExisting() {
+		if err := c.Provisions.CheckNameFree(ctx, caller, candidate.GetKey()); err != nil {
+			return nil, err
+		}
 	}
 	if candidate.GetSpec() != nil {
 		if candidate.DryRun, err = c.dryRun(ctx, candidate); err != nil {

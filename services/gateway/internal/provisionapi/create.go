@@ -64,7 +64,7 @@ func (s *Service) CreateSandbox(ctx context.Context, call *connect.Request[v1.Cr
 			}
 			break
 		}
-		if err := cmp.Or(placementErr, s.checkNameFree(ctx, caller, key, logged)); err != nil {
+		if err := cmp.Or(placementErr, s.refuseUsedName(ctx, caller, key, logged)); err != nil {
 			return nil, err
 		}
 		now := time.Now()
@@ -89,7 +89,16 @@ func digest(parts ...string) string {
 	return hex.EncodeToString(sum[:5])
 }
 
-func (s *Service) checkNameFree(ctx context.Context, caller *access.Caller, key *v1.SandboxKey, logged *requestLog) error {
+// CheckNameFree returns the error that CreateSandbox would, if a key's name is in use.
+func (s *Service) CheckNameFree(ctx context.Context, caller *access.Caller, key *v1.SandboxKey) error {
+	logged, err := s.readRequests(ctx, key, "")
+	if err != nil {
+		return err
+	}
+	return s.refuseUsedName(ctx, caller, key, logged)
+}
+
+func (s *Service) refuseUsedName(ctx context.Context, caller *access.Caller, key *v1.SandboxKey, logged *requestLog) error {
 	if slices.ContainsFunc(logged.requests, func(r fold.Request) bool { return !r.Withdrawn }) {
 		return rpcerror.Newf(connect.CodeAlreadyExists, "sandbox %q already exists in workspace %q; delete it, or choose another name", key.GetId(), key.GetNamespace())
 	}
