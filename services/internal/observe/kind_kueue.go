@@ -13,6 +13,8 @@ const (
 	// LabelQueue is how a pod or a Job asks for one of Kueue's queues. Until it is admitted, a pod has GateAdmission and a Job is suspended.
 	LabelQueue    = kueueGroup + "/queue-name"
 	GateAdmission = kueueGroup + "/admission"
+	// LabelQueuePriority names a WorkloadPriorityClass, which decides the place in line instead of the pod's priority.
+	LabelQueuePriority = kueueGroup + "/priority-class"
 )
 
 // Kueue's kinds are read together, by package queue.

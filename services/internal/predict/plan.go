@@ -31,9 +31,9 @@ type plan struct {
 	name     string
 	identity *v1.Identity
 	image    string
-	// queue is the LocalQueue that it names.
-	queue string
-	pods  []*plannedPod
+	// queueLabels are those of the object that Kueue would read.
+	queueLabels map[string]string
+	pods        []*plannedPod
 	// warm says that a claim would get a sandbox that runs already, and so has no pods to weigh.
 	warm bool
 	// claims are the volume claims that would be made for it.
@@ -56,7 +56,7 @@ func (t *trial) plan(candidate *storev1.Candidate) (*plan, error) {
 		t.skip("Admission webhooks and policies, Pod Security, its service account and most of the API server's validation: a manifest is never sent there.")
 		return t.planManifest(objects)
 	}
-	p := &plan{queue: candidate.GetSpec().GetLabels()[observe.LabelQueue]}
+	p := &plan{queueLabels: candidate.GetSpec().GetLabels()}
 	for _, tried := range candidate.GetDryRun().GetPods() {
 		pod := &corev1.Pod{}
 		if err := json.Unmarshal(tried.GetPod(), pod); err != nil {
@@ -142,7 +142,7 @@ func (t *trial) planManifest(objects [][]byte) (*plan, error) {
 		return nil, cmp.Or(err, errors.New("the first object is no sandbox"))
 	}
 	t.key.Id = observe.Clip(object.GetName(), 253)
-	p := &plan{owner: kind, name: object.GetName(), queue: object.GetLabels()[observe.LabelQueue], invalid: validateMeta(object)}
+	p := &plan{owner: kind, name: object.GetName(), queueLabels: object.GetLabels(), invalid: validateMeta(object)}
 	owner := kind.State(t.Observer, object, t.now)
 	// A claim's pool is looked up before there is a pod.
 	t.belongTo(owner.GetClaim().GetIdentity().GetWorkspace())
@@ -232,7 +232,7 @@ func (t *trial) planJob(p *plan, job *batchv1.Job) {
 	if pods > 1 {
 		t.skip(fmt.Sprintf("Whether the quota and the nodes have room for all of its %d pods at once: one was weighed.", pods))
 	}
-	if job.Spec.Suspend != nil && *job.Spec.Suspend && p.queue == "" || job.Spec.Parallelism != nil && *job.Spec.Parallelism == 0 {
+	if job.Spec.Suspend != nil && *job.Spec.Suspend && p.queueLabels[observe.LabelQueue] == "" || job.Spec.Parallelism != nil && *job.Spec.Parallelism == 0 {
 		t.detail = "It is suspended, and was checked as it would be once it is resumed."
 	}
 }
@@ -254,7 +254,7 @@ func (t *trial) planSandbox(p *plan, sandbox *unstructured.Unstructured) error {
 // planBlueprint makes the pod and the volume claims that agent-sandbox would.
 func (t *trial) planBlueprint(p *plan, blueprint manifest.Blueprint) {
 	pod := t.addPod(p, &blueprint.PodTemplate, 1)
-	p.queue = pod.Labels[observe.LabelQueue]
+	p.queueLabels = pod.Labels
 	for _, template := range blueprint.VolumeClaimTemplates {
 		claim := template.DeepCopy()
 		claim.Name = template.Name + "-" + p.name

@@ -86,7 +86,7 @@ func (t *trial) noteUnweighed(pod *corev1.Pod) {
 
 // weighQueue returns nil for a pod that no queue would hold back.
 func (t *trial) weighQueue(p *plan, pod *plannedPod) *v1.Queue {
-	name := p.queue
+	name := p.queueLabels[observe.LabelQueue]
 	if pod.tried.GetAdmitted() {
 		// Kueue's webhook has had its say.
 		var held bool
@@ -112,6 +112,8 @@ func (t *trial) weighQueue(p *plan, pod *plannedPod) *v1.Queue {
 		return nil
 	}
 	trial := queue.Trial{Queue: types.NamespacedName{Namespace: pod.Namespace, Name: observe.Clip(name, 253)}, Spec: &pod.Spec, Pods: pod.replicas, Now: t.now}
+	class := cmp.Or(p.queueLabels[observe.LabelQueuePriority], pod.Labels[observe.LabelQueuePriority])
+	trial.UnknownPriority = class != ""
 	if namespace, _ := find[corev1.Namespace](t.rehearsal(), observe.Namespaces, pod.Namespace); namespace != nil {
 		trial.NamespaceLabels = namespace.Labels
 	}
@@ -122,6 +124,12 @@ func (t *trial) weighQueue(p *plan, pod *plannedPod) *v1.Queue {
 	t.skip("Kueue's own configuration, its admission checks, and what it would preempt.")
 	if name == "" {
 		t.doubt("It names no queue, so that holds only if Kueue gives it the namespace's default one.", v1.StepSchedule)
+	}
+	if trial.UnknownPriority {
+		t.skip(fmt.Sprintf("Whether its WorkloadPriorityClass %.70q exists, and its value: it was put last in line.", class))
+		if outlook.Queue.GetBehindMisfit() {
+			t.doubt("Its WorkloadPriorityClass may put it ahead of that.", v1.StepSchedule)
+		}
 	}
 	if outlook.Admitted {
 		selectNodes(&pod.Spec, outlook.NodeLabels, outlook.Tolerations)

@@ -3,6 +3,7 @@ package queue
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -27,6 +28,8 @@ type Trial struct {
 	Spec            *corev1.PodSpec
 	Pods            int32
 	Now             time.Time
+	// UnknownPriority puts it last in line.
+	UnknownPriority bool
 }
 
 // Outlook is what a queue would do with a Trial.
@@ -52,6 +55,9 @@ func (x *Index) Try(trial Trial) Outlook {
 
 	object := &workloadObject{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, CreationTimestamp: metav1.NewTime(trial.Now)}}
 	object.Spec.QueueName, object.Spec.Priority = name.Name, *cmp.Or(trial.Spec.Priority, new(int32))
+	if trial.UnknownPriority {
+		object.Spec.Priority = math.MinInt32
+	}
 	object.Spec.PodSets = []podSet{{Count: trial.Pods, Template: corev1.PodTemplateSpec{Spec: *trial.Spec.DeepCopy()}}}
 	w, queue := trimWorkload(object), x.clusterQueues.named(local.clusterQueue)
 	if queue != nil && trial.NamespaceLabels != nil && !queue.namespaces.Matches(trial.NamespaceLabels) {
