@@ -65,12 +65,11 @@ func TestKarpenterAgreesWithTheVerdictsOnRandomPools(t *testing.T) {
 			o.pods = append(o.pods, newRandomPod(r, name, i))
 		}
 	}
-	for _, pod := range o.pods {
-		pod.create(env)
-	}
+	predictions := o.checkAndCreate()
 
 	o.runUntil("Karpenter rests", false, 10*time.Minute, o.rests)
-	atOnce, whileFull := len(o.pods)-len(o.left()), o.tally(o.left())
+	held := o.left()
+	atOnce, whileFull := len(o.pods)-len(held), o.tally(held)
 	t.Logf("seed %d, %d pods: %d start at once; the rest are then %v", seed, len(o.pods), atOnce, whileFull)
 	o.runUntil("every node is gone", true, 15*time.Minute, func() bool { return o.claims == 0 && o.rests() })
 	never := o.left()
@@ -78,7 +77,9 @@ func TestKarpenterAgreesWithTheVerdictsOnRandomPools(t *testing.T) {
 	atTheEnd := o.tally(never)
 	t.Logf("%d start once others end; %d never start, and are %v", len(o.pods)-atOnce-len(never), len(never), atTheEnd)
 
+	fates := map[string]addon.Fate{}
 	for _, pod := range o.pods {
+		fates[pod.name] = addon.FateOf(!slices.Contains(held, pod), pod.started)
 		history := statuses.History(pod.name)
 		assert.False(t, pod.started && history.Ever(needsAction), "%+v started by itself:\n%s", pod, history)
 		assert.False(t, o.changedBack(pod), "%+v changed back while nothing changed:\n%s", pod, history)
@@ -86,6 +87,7 @@ func TestKarpenterAgreesWithTheVerdictsOnRandomPools(t *testing.T) {
 			t.Logf("%+v never starts:\n%s", pod, history)
 		}
 	}
+	predictions.Judge(fates, o.statuses)
 	assert.LessOrEqual(t, 20*whileFull[v1.Verdict_VERDICT_UNKNOWN], len(o.pods), "unknown while the pools are full")
 	assert.LessOrEqual(t, 20*atTheEnd[v1.Verdict_VERDICT_UNKNOWN], len(o.pods), "unknown at the end")
 	assert.GreaterOrEqual(t, 10*atTheEnd[v1.Verdict_VERDICT_NEEDS_ACTION], 9*len(never))

@@ -118,9 +118,14 @@ func newRandomPod(r *rand.Rand, inCase string, i int) *randomPod {
 }
 
 func (p *randomPod) create(env *harness.Env) {
+	labels, spec := p.manifest()
+	env.CreatePod(p.name, labels, spec)
+}
+
+func (p *randomPod) manifest() (map[string]string, corev1.PodSpec) {
 	spec := cluster.PodSpec(cluster.Container("sandbox", cluster.WorkloadImage, p.size))
 	spec.NodeSelector, spec.Tolerations = p.selector, p.tolerations
-	env.CreatePod(p.name, map[string]string{"app.kubernetes.io/managed-by": "sandboxwich", "sandboxwich.dev/sandbox-id": p.name}, spec)
+	return map[string]string{"app.kubernetes.io/managed-by": "sandboxwich", "sandboxwich.dev/sandbox-id": p.name}, spec
 }
 
 // shrinkToLargestType reports whether the pod was larger than every instance type, beside a DaemonSet.

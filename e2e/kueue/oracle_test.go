@@ -51,19 +51,20 @@ func TestKueueAgreesWithTheVerdictsOnRandomQueues(t *testing.T) {
 			o.pods = append(o.pods, newRandomPod(r, name, queues, i))
 		}
 	}
-	for _, pod := range o.pods {
-		pod.create(env)
-	}
+	predictions := o.checkAndCreate()
 
 	o.runToRest(false)
-	atOnce, whileFull := len(o.pods)-len(o.left()), o.tally(o.left())
+	held := o.left()
+	atOnce, whileFull := len(o.pods)-len(held), o.tally(held)
 	t.Logf("seed %d, %d pods: %d are admitted at once; the rest are then %v", seed, len(o.pods), atOnce, whileFull)
 	o.runToRest(true)
 	never := o.left()
 	atTheEnd := o.tally(never)
 	t.Logf("%d are admitted once others end; %d never are, and are %v", len(o.pods)-atOnce-len(never), len(never), atTheEnd)
 
+	fates := map[string]addon.Fate{}
 	for _, pod := range o.pods {
+		fates[pod.name] = addon.FateOf(!slices.Contains(held, pod), pod.admitted)
 		history := o.statuses.History(pod.name)
 		assert.False(t, pod.admitted && history.Ever(needsAction), "%+v was admitted by itself:\n%s", pod, history)
 		assert.False(t, changedBack(history), "%+v changed back:\n%s", pod, history)
@@ -71,6 +72,7 @@ func TestKueueAgreesWithTheVerdictsOnRandomQueues(t *testing.T) {
 			t.Logf("%+v is never admitted:\n%s", pod, history)
 		}
 	}
+	predictions.Judge(fates, o.statuses)
 	assert.LessOrEqual(t, 20*whileFull[v1.Verdict_VERDICT_UNKNOWN], len(o.pods), "unknown while the queues are full")
 	assert.LessOrEqual(t, 20*atTheEnd[v1.Verdict_VERDICT_UNKNOWN], len(o.pods), "unknown at the end")
 	assert.GreaterOrEqual(t, 10*atTheEnd[v1.Verdict_VERDICT_NEEDS_ACTION], 9*len(never))

@@ -133,11 +133,16 @@ func newRandomPod(r *rand.Rand, inCase string, queues []string, i int) *randomPo
 }
 
 func (p *randomPod) create(env *harness.Env) {
+	labels, spec := p.manifest()
+	queuePod(env, p.name, labels, spec)
+}
+
+func (p *randomPod) manifest() (map[string]string, corev1.PodSpec) {
 	spec := cluster.PodSpec(cluster.Container("sandbox", cluster.WorkloadImage, p.size))
 	spec.NodeSelector, spec.Tolerations = p.selector, p.tolerations
 	labels := map[string]string{labelQueue: p.queue}
 	if p.urgent {
 		labels["kueue.x-k8s.io/priority-class"] = "high"
 	}
-	queuePod(env, p.name, labels, spec)
+	return labels, spec
 }
