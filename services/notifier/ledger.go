@@ -25,6 +25,7 @@ type ledger struct {
 	// covers says which notices are the rule's. Others are from when it had other workspaces, or another cluster's notifier.
 	covers  func(key fold.Key, workspace string) bool
 	changed func(fold.Key)
+	room    *room
 
 	mu      sync.Mutex
 	entries map[fold.Key]entry
@@ -33,7 +34,9 @@ type ledger struct {
 
 type entry struct {
 	// notice has no whole status, so that memory does not grow with their size. It is never modified.
-	notice   *storev1.Notice
+	notice *storev1.Notice
+	// cost is what it takes of the room while it is owed, with its whole status.
+	cost     int
 	revision uint64
 	storedAt time.Time
 	// unsaved means that the bucket has something older than notice.
@@ -68,9 +71,12 @@ func (l *ledger) update(key fold.Key, change func(*entry)) {
 	e := l.entries[key]
 	if isOwed(e.notice) {
 		l.owed--
+		// It is freed last, or a reservation could slip in between.
+		defer l.room.add(e.notice.GetWorkspace(), -e.cost)
 	}
 	if change(&e); isOwed(e.notice) {
 		l.owed++
+		l.room.add(e.notice.GetWorkspace(), e.cost)
 	}
 	if l.entries[key] = e; e == (entry{}) {
 		delete(l.entries, key)
@@ -93,6 +99,7 @@ func (l *ledger) observe(stored store.StoredNotice, isNewest bool) (changed bool
 	if notice.GetId() != "" && !l.covers(key, notice.GetWorkspace()) {
 		notice = &storev1.Notice{Version: notice.GetVersion()}
 	}
+	cost := costOf(notice)
 	if notice != nil {
 		notice.Status = nil
 	}
@@ -106,7 +113,7 @@ func (l *ledger) observe(stored store.StoredNotice, isNewest bool) (changed bool
 		case e.unsaved && notice.GetVersion() == e.notice.GetVersion() && stored.Revision == e.revision:
 		case notice.GetVersion() >= e.notice.GetVersion():
 			changed = e.revision != stored.Revision
-			*e = entry{notice: notice, revision: stored.Revision, storedAt: storedAt}
+			*e = entry{notice: notice, cost: cost, revision: stored.Revision, storedAt: storedAt}
 		case isNewest:
 			changed, e.revision, e.unsaved = true, stored.Revision, true
 		}
@@ -121,6 +128,9 @@ func (l *ledger) write(ctx context.Context, key fold.Key, over entry, notice *st
 	if notice.Version = over.notice.GetVersion() + 1; over.notice.GetId() == "" {
 		notice.Version = max(notice.GetVersion(), uint64(time.Now().UnixMicro()))
 	}
+	if costOf(notice) > l.room.largest() {
+		notice.Status = nil
+	}
 	revision, err := l.bucket.Put(ctx, l.rule, key.Proto(), notice, over.revision)
 	if errors.Is(err, store.ErrConflict) {
 		return over, l.reread(ctx, key, over.revision)
@@ -128,8 +138,8 @@ func (l *ledger) write(ctx context.Context, key fold.Key, over entry, notice *st
 	if err != nil {
 		return over, err
 	}
+	written := entry{notice: notice, cost: costOf(notice), revision: revision, storedAt: time.Now()}
 	notice.Status = nil
-	written := entry{notice: notice, revision: revision, storedAt: time.Now()}
 	l.update(key, func(e *entry) {
 		if notice.GetVersion() >= e.notice.GetVersion() {
 			*e = written
@@ -189,9 +199,11 @@ func (l *ledger) follow(ctx context.Context, retryLog *service.RetryLogger, load
 
 // load starts afresh after every break in the watch, because NATS may have been restored or wiped meanwhile.
 func (l *ledger) load(ctx context.Context) (revision uint64, err error) {
-	if err := l.bucket.Ensure(ctx); err != nil {
+	maxBytes, err := l.bucket.Ensure(ctx)
+	if err != nil {
 		return 0, err
 	}
+	l.room.fitBucket(maxBytes)
 	missing := map[fold.Key]bool{}
 	for _, key := range l.keys() {
 		missing[key] = true

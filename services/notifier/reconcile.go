@@ -22,8 +22,6 @@ const (
 	shutdownGrace = 2 * time.Second
 	giveUpAfter   = 24 * time.Hour
 	rewriteAfter  = store.NoticeMaxAge / 7
-	// maxOwed bounds what a dead receiver costs. Past it, sandboxes are told of once there is room, if they are still blocked.
-	maxOwed = 50_000
 )
 
 // sendError is a receiver's failure, as opposed to one of NATS.
@@ -60,7 +58,8 @@ func (r *rule) reconcile(ctx context.Context, key fold.Key) (time.Time, error) {
 		// A pod that has only left its sandbox can come back, as the same attempt with the same blocker.
 		return r.rewrite(ctx, key, e, &storev1.Notice{Attempt: told.GetAttempt(), EarlierIds: told.GetEarlierIds()})
 	case what == noNews, now.Before(next):
-	case what == newsBlocked && r.ledger.owedCount() >= maxOwed:
+	case !r.room.reserve(key, workspaceOf(told, what, s), 0):
+		// This spares composing it. It is told once there is room, if it still holds.
 		next = time.Time{}
 	default:
 		return r.tell(ctx, key, e, what, s)
@@ -72,6 +71,7 @@ func (r *rule) reconcile(ctx context.Context, key fold.Key) (time.Time, error) {
 		if !s.blocked() || !r.covers(key, s.workspace) {
 			r.ledger.forget(key)
 			r.pacer.forget(key)
+			r.room.forget(key)
 		}
 	case r.repeatIsDue(told):
 		return r.deliver(ctx, key, e, r.refreshed(ctx, key, told, s))
@@ -109,7 +109,20 @@ func (r *rule) tell(ctx context.Context, key fold.Key, e entry, what news, s sna
 	if err != nil {
 		return time.Time{}, err
 	}
+	workspace, cost := notice.GetWorkspace(), min(costOf(notice), r.room.largest())
+	if !r.room.reserve(key, workspace, cost) {
+		return time.Now(), nil
+	}
+	defer r.room.add(workspace, -cost)
 	return r.deliver(ctx, key, e, notice)
+}
+
+// workspaceOf is the workspace that the next notice would be about.
+func workspaceOf(told *storev1.Notice, what news, s snapshot) string {
+	if what == newsCleared {
+		return told.GetWorkspace()
+	}
+	return s.workspace
 }
 
 // retry sends an owed notice as it was, whatever has happened since: the receiver may have had it, and not said so.

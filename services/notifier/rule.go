@@ -17,9 +17,10 @@ import (
 
 const (
 	// resyncInterval is how often every sandbox is looked at. So the queue need hold no timer for much longer.
-	resyncInterval = time.Minute
-	behindDelay    = 200 * time.Millisecond
-	natsRetryDelay = time.Second
+	resyncInterval  = time.Minute
+	behindDelay     = 200 * time.Millisecond
+	natsRetryDelay  = time.Second
+	readmitInterval = 500 * time.Millisecond
 )
 
 // rule serves one receiver. It shares no queue, worker or connection with another, so that none delays another.
@@ -38,6 +39,7 @@ type rule struct {
 	saves   workqueue.TypedDelayingInterface[fold.Key]
 	resyncs chan struct{}
 	pacer   *pacer
+	room    *room
 
 	logger           *slog.Logger
 	natsLog, sendLog *service.RetryLogger
@@ -49,7 +51,7 @@ func newRule(n *notifier, settings config.NotifyRule, to receiver.Receiver, metr
 	r := &rule{
 		NotifyRule: settings, receiver: to, traits: to.Traits(), replica: n.replica,
 		index: n.index, tenants: newTenantQueue(n.index.workspace), resyncs: make(chan struct{}, 1), pacer: newPacer(to.Traits().SandboxBurst),
-		logger: logger, metrics: metrics.forRule(settings.Name),
+		room: newRoom(len(n.Rules)), logger: logger, metrics: metrics.forRule(settings.Name),
 		natsLog: &service.RetryLogger{Logger: logger, Action: "keep notices in NATS"},
 		sendLog: &service.RetryLogger{Logger: logger, Action: "deliver notices"},
 	}
@@ -63,7 +65,7 @@ func newRule(n *notifier, settings config.NotifyRule, to receiver.Receiver, metr
 	r.ledger = &ledger{
 		// A name that is given to another kind of receiver is a new rule.
 		bucket: n.Bus.Store.Notices(), rule: r.traits.Kind + "-" + settings.Name,
-		covers: r.covers, changed: r.queue.Add, entries: map[fold.Key]entry{},
+		covers: r.covers, changed: r.queue.Add, room: r.room, entries: map[fold.Key]entry{},
 	}
 	return r
 }
@@ -100,6 +102,13 @@ func (r *rule) run(ctx context.Context, loaded func()) {
 			start()
 			r.requestResync()
 		})
+	})
+	tasks.Go(func() {
+		for service.Sleep(ctx, readmitInterval) {
+			for _, key := range r.room.readmit() {
+				r.queue.Add(key)
+			}
+		}
 	})
 	for ticks := time.Tick(resyncInterval); ; {
 		select {

@@ -43,11 +43,11 @@ func (s *Store) Notices() *Notices {
 	return &Notices{&jet.Stream{JS: s.js, Name: "KV_" + noticesBucket}}
 }
 
-// Ensure creates the bucket, with as many replicas as the log has.
-func (n *Notices) Ensure(ctx context.Context) error {
+// Ensure creates the bucket, with as many replicas as the log has. It returns its size, which is positive only if it is limited.
+func (n *Notices) Ensure(ctx context.Context) (maxBytes int64, err error) {
 	log, err := eventlog.New(n.stream.JS).State(ctx)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	config := bucketConfig(noticesBucket, log.Replicas)
 	config.MaxAge = NoticeMaxAge
@@ -57,9 +57,9 @@ func (n *Notices) Ensure(ctx context.Context) error {
 		_, err = n.stream.JS.CreateOrUpdateStream(ctx, config)
 	}
 	if err != nil {
-		return fmt.Errorf("create the bucket %s: %w", noticesBucket, jet.Explain(err))
+		return 0, fmt.Errorf("create the bucket %s: %w", noticesBucket, jet.Explain(err))
 	}
-	return nil
+	return config.MaxBytes, nil
 }
 
 // StoredNotice is a sandbox's notice at one revision. Both are zero if there is none.
