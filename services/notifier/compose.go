@@ -46,11 +46,11 @@ func (r *rule) fetch(ctx context.Context, key fold.Key, s snapshot) (item *store
 	return item, status, nil
 }
 
-// compose returns the notice that follows the last one.
-func (r *rule) compose(ctx context.Context, key fold.Key, told *storev1.Notice, what news, s snapshot) (*storev1.Notice, error) {
+// compose returns the notice that follows the last one, and its whole status if it has one, which spares decoding that again.
+func (r *rule) compose(ctx context.Context, key fold.Key, told *storev1.Notice, what news, s snapshot) (*storev1.Notice, *v1.Sandbox, error) {
 	item, status, err := r.fetch(ctx, key, s)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	next := &storev1.Notice{DecidedAt: timestamppb.Now(), StoreRevision: max(s.revision, status.GetRevision()), ObjectKinds: uint32(s.kinds)}
 	if isOpen(told) {
@@ -69,10 +69,11 @@ func (r *rule) compose(ctx context.Context, key fold.Key, told *storev1.Notice, 
 		next.Object = r.objectOf(item, status, s)
 	}
 	next.Attempt, next.Workspace, next.Verdict, next.Cause = about.attempt, about.workspace, int32(about.verdict), about.cause
-	if next.Summary = encode(summarize(status)); r.traits.NeedsStatus {
-		next.Status = encode(status)
+	if next.Summary = encode(summarize(status)); !r.traits.NeedsStatus {
+		return next, nil, nil
 	}
-	return next, nil
+	next.Status = encode(status)
+	return next, status, nil
 }
 
 // clearedStatus is the present status if that is of the sandbox that was told of. Another's may belong to another tenant.
@@ -162,9 +163,9 @@ func (r *rule) objectOf(item *store.Item, status *v1.Sandbox, s snapshot) []byte
 }
 
 // present redacts as the notice is sent, because the rule may have been narrowed since it was stored.
-func (r *rule) present(stored *storev1.Notice) receiver.Notice {
-	view := func(encoded []byte) *v1.Sandbox {
-		sandbox := decode[v1.Sandbox](encoded)
+// status is the notice's own, if the caller has it decoded, and is changed.
+func (r *rule) present(stored *storev1.Notice, status *v1.Sandbox) receiver.Notice {
+	view := func(sandbox *v1.Sandbox) *v1.Sandbox {
 		if r.Workspaces != nil || r.KubernetesEvents {
 			redact.ForViewer(sandbox)
 		}
@@ -176,14 +177,16 @@ func (r *rule) present(stored *storev1.Notice) receiver.Notice {
 		}
 		return sandbox
 	}
-	notice := receiver.Notice{
+	if status == nil {
+		status = decode[v1.Sandbox](stored.GetStatus())
+	}
+	if status == nil {
+		status = decode[v1.Sandbox](stored.GetSummary())
+	}
+	return receiver.Notice{
 		ID: stored.GetId(), Cleared: stored.GetCleared(), At: stored.GetDecidedAt().AsTime(), Repeat: !isOwed(stored),
-		Sandbox: view(stored.GetStatus()), Previous: view(stored.GetPreviousSummary()), Object: decode[v1.ObjectRef](stored.GetObject()),
+		Sandbox: view(status), Previous: view(decode[v1.Sandbox](stored.GetPreviousSummary())), Object: decode[v1.ObjectRef](stored.GetObject()),
 	}
-	if notice.Sandbox == nil {
-		notice.Sandbox = view(stored.GetSummary())
-	}
-	return notice
 }
 
 func encode(message interface{ MarshalVT() ([]byte, error) }) []byte {
@@ -196,8 +199,11 @@ func decode[T any, P interface {
 	*T
 	wire.Message
 }](data []byte) P {
+	if len(data) == 0 {
+		return nil
+	}
 	message := P(new(T))
-	if len(data) == 0 || wire.Decode(data, message) != nil {
+	if wire.Decode(data, message) != nil {
 		return nil
 	}
 	return message

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	storev1 "github.com/sandwatch/sandwatch/schemas/sandwatch/store/v1"
+	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 	"github.com/sandwatch/sandwatch/services/internal/bus/store"
 	"github.com/sandwatch/sandwatch/services/internal/fold"
 	"github.com/sandwatch/sandwatch/services/notifier/internal/receiver"
@@ -74,7 +75,7 @@ func (r *rule) reconcile(ctx context.Context, key fold.Key) (time.Time, error) {
 			r.room.forget(key)
 		}
 	case r.repeatIsDue(told):
-		return r.deliver(ctx, key, e, r.refreshed(ctx, key, told, s))
+		return r.deliver(ctx, key, e, r.refreshed(ctx, key, told, s), nil)
 	case !repeatAt.IsZero() && (next.IsZero() || repeatAt.Before(next)):
 		next = repeatAt
 	case now.Sub(e.storedAt) > rewriteAfter:
@@ -105,7 +106,7 @@ func (r *rule) tell(ctx context.Context, key fold.Key, e entry, what news, s sna
 	if at := r.pacer.allowedAt(key); time.Now().Before(at) {
 		return at, nil
 	}
-	notice, err := r.compose(ctx, key, e.notice, what, s)
+	notice, status, err := r.compose(ctx, key, e.notice, what, s)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -114,7 +115,7 @@ func (r *rule) tell(ctx context.Context, key fold.Key, e entry, what news, s sna
 		return time.Now(), nil
 	}
 	defer r.room.add(workspace, -cost)
-	return r.deliver(ctx, key, e, notice)
+	return r.deliver(ctx, key, e, notice, status)
 }
 
 // workspaceOf is the workspace that the next notice would be about.
@@ -139,7 +140,7 @@ func (r *rule) retry(ctx context.Context, key fold.Key, e entry) (time.Time, err
 	if err != nil {
 		return time.Time{}, err
 	}
-	return r.deliver(ctx, key, e, notice)
+	return r.deliver(ctx, key, e, notice, nil)
 }
 
 // givesUp holds for an old notice that this replica has tried, unless the sandbox is still blocked as it says.
@@ -151,13 +152,13 @@ func (r *rule) givesUp(key fold.Key, owed *storev1.Notice) bool {
 	return !isOpen(owed) || !s.flags.Stale && s.condition != toldCondition(owed)
 }
 
-// deliver claims a notice, sends it, and marks it as delivered.
-func (r *rule) deliver(running context.Context, key fold.Key, e entry, notice *storev1.Notice) (time.Time, error) {
+// deliver claims a notice, sends it, and marks it as delivered. status is as for present.
+func (r *rule) deliver(running context.Context, key fold.Key, e entry, notice *storev1.Notice, status *v1.Sandbox) (time.Time, error) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(running))
 	defer cancel()
 	defer context.AfterFunc(running, func() { time.AfterFunc(shutdownGrace, cancel) })()
 
-	isNew, presented := notice.GetId() != e.notice.GetId(), r.present(notice)
+	isNew, presented := notice.GetId() != e.notice.GetId(), r.present(notice, status)
 	notice.ClaimedBy = r.replica
 	claimed, claimErr := r.ledger.write(ctx, key, e, notice)
 	// A repeat goes out even while NATS is away, or its alert would end as if the sandbox had recovered.
