@@ -38,7 +38,8 @@ func (r *rule) reconcile(ctx context.Context, key fold.Key) (time.Time, error) {
 	if claimEnds := e.storedAt.Add(claimTime); told.GetClaimedBy() != "" && told.GetClaimedBy() != r.replica && now.Before(claimEnds) {
 		return claimEnds, nil
 	}
-	if !isOwed(told) && !r.repeatIsDue(told) {
+	outdated := r.outdatedRepeat(key, told)
+	if !isOwed(told) && !r.repeatIsDue(told) && outdated == nil {
 		r.pacer.settled(key)
 	}
 	if retryAt := r.pacer.retryAt(key); now.Before(retryAt) {
@@ -46,6 +47,9 @@ func (r *rule) reconcile(ctx context.Context, key fold.Key) (time.Time, error) {
 	}
 	if isOwed(told) {
 		return r.retry(ctx, key, e)
+	}
+	if outdated != nil {
+		return r.retract(ctx, key, told, outdated)
 	}
 
 	s := r.index.get(key, fold.Kinds(told.GetObjectKinds()))
@@ -164,6 +168,11 @@ func (r *rule) deliver(running context.Context, key fold.Key, e entry, notice *s
 	// A repeat goes out even while NATS is away, or its alert would end as if the sandbox had recovered.
 	if claimErr != nil && (isOwed(notice) || errors.Is(claimErr, errBehind)) {
 		return time.Time{}, claimErr
+	}
+	if claimErr != nil {
+		r.unclaimed.Store(key, notice)
+	} else if r.outdatedRepeat(key, e.notice) == nil {
+		r.unclaimed.Delete(key)
 	}
 	if isNew {
 		r.pacer.spend(key)

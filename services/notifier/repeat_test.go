@@ -52,10 +52,7 @@ func TestAnAlertIsRepeatedWithItsNewestWordsEvenWhileNATSIsAway(t *testing.T) {
 	t.Parallel()
 	server, to := bustest.StartRestorable(t), make(forgetful)
 	r := rigOn(t, server.Bus)
-	r.run(func(ctx context.Context) {
-		rules := []config.NotifyRule{{Name: "on-call", After: new(duration.Value(shortWait))}}
-		assert.NoError(t, notifier.RunWith(ctx, notifier.Config{Bus: r.Bus, Rules: rules}, []receiver.Receiver{to}))
-	})
+	r.sendingTo(to, r.Bus)
 	s := r.stuck("team", "x")
 	first := next(t, to)
 	require.False(t, first.Repeat)

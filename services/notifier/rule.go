@@ -40,6 +40,8 @@ type rule struct {
 	resyncs chan struct{}
 	pacer   *pacer
 	room    *room
+	// unclaimed has, by fold.Key, the *storev1.Notice that was last repeated without a claim.
+	unclaimed sync.Map
 
 	logger           *slog.Logger
 	natsLog, sendLog *service.RetryLogger
