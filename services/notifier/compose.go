@@ -1,9 +1,11 @@
 package notifier
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -106,6 +108,20 @@ func (r *rule) refreshed(ctx context.Context, key fold.Key, told *storev1.Notice
 	return told
 }
 
+// moved returns a blocked notice as a repeat that is due, if its sandbox is blocked as it says but has another object, such as a new pod. Or else nil.
+func (r *rule) moved(ctx context.Context, key fold.Key, told *storev1.Notice, s snapshot) *storev1.Notice {
+	if !r.traits.NeedsObject || !isOpen(told) || s.objectUID == "" || s.objectUID == decode[v1.ObjectRef](told.GetObject()).GetUid() {
+		return nil
+	}
+	notice := r.refreshed(ctx, key, told, s)
+	if bytes.Equal(notice.GetObject(), told.GetObject()) {
+		return nil
+	}
+	// So it is tried again if this attempt fails.
+	notice.DeliveredAt = timestamppb.New(time.Now().Add(-r.traits.RepeatEvery))
+	return notice
+}
+
 // summarize keeps a sandbox's names, and what Events and alerts say of its worst blocker.
 func summarize(status *v1.Sandbox) *v1.Sandbox {
 	summary := &v1.Sandbox{
@@ -137,12 +153,17 @@ func (r *rule) needsObject(s snapshot) bool {
 	return r.traits.NeedsObject || s.kinds&fold.KindSet(v1.ObjectKind_OBJECT_KIND_CLAIM) != 0
 }
 
-// objectOf returns the encoded reference to the Sandbox, or else to the blocked pod, or else to the claim or controller that has no pod.
-// It is nil for a request that has no pod.
+// objectOf is eventObject, encoded, for a rule that needs it.
 func (r *rule) objectOf(item *store.Item, status *v1.Sandbox, s snapshot) []byte {
 	if !r.needsObject(s) {
 		return nil
 	}
+	return encode(eventObject(item, status))
+}
+
+// eventObject returns the Sandbox, or else the blocked pod, or else the claim or controller that has no pod.
+// It is nil for a request that has no pod.
+func eventObject(item *store.Item, status *v1.Sandbox) *v1.ObjectRef {
 	evidence, _ := item.Evidence() // If it is damaged, there is no object to name.
 	var owner, pod *v1.ObjectRef
 	for _, entry := range evidence.GetEntries() {
@@ -157,9 +178,9 @@ func (r *rule) objectOf(item *store.Item, status *v1.Sandbox, s snapshot) []byte
 		}
 	}
 	if owner.GetKind() == v1.ObjectKind_OBJECT_KIND_SANDBOX {
-		return encode(owner)
+		return owner
 	}
-	return encode(cmp.Or(pod, owner))
+	return cmp.Or(pod, owner)
 }
 
 // present redacts as the notice is sent, because the rule may have been narrowed since it was stored.

@@ -20,6 +20,8 @@ type index struct {
 	// changed is called for a sandbox whose state has changed, and allChanged when any may have. No lock is held.
 	changed    func(fold.Key, state)
 	allChanged func()
+	// needsObjects means that some rule does, which costs decoding the evidence.
+	needsObjects bool
 
 	mu      sync.RWMutex
 	serving *generation
@@ -136,7 +138,7 @@ func (x *index) apply(g *generation, change store.Change) {
 	if !serving && change.StoredAt.Before(at) {
 		at = change.StoredAt
 	}
-	last, next := g.states[key], firstState(change.Item, at)
+	last, next := g.states[key], firstState(change.Item, at, x.needsObjects)
 	next = next.following(last, serving && !x.fresh.ForSandbox(key, next.kinds).Stale)
 	if g.states[key] = next; next.gone() && !next.unreadable {
 		delete(g.states, key)

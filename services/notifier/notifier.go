@@ -93,6 +93,7 @@ func run(ctx context.Context, config Config, receivers []receiver.Receiver) erro
 	metrics := newMetrics(config.Metrics)
 	for i, settings := range config.Rules {
 		n.rules = append(n.rules, newRule(n, settings, receivers[i], metrics))
+		n.index.needsObjects = n.index.needsObjects || receivers[i].Traits().NeedsObject
 	}
 
 	// It is ready once it has read the store, and what each rule has told.

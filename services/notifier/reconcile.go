@@ -70,6 +70,14 @@ func (r *rule) reconcile(ctx context.Context, key fold.Key) (time.Time, error) {
 		return r.tell(ctx, key, e, what, s)
 	}
 
+	if moved := r.moved(ctx, key, told, s); moved != nil {
+		if at := r.pacer.allowedAt(key); now.Before(at) {
+			return at, nil
+		}
+		r.pacer.spend(key)
+		return r.deliver(ctx, key, e, moved, nil)
+	}
+
 	switch repeatAt := r.repeatAt(told); {
 	case told.GetId() == "":
 		// While it is blocked, the revision of a tombstone saves a conflict.

@@ -112,3 +112,40 @@ func TestEventsGoOnlyToTheNotifiersOwnCluster(t *testing.T) {
 	r.settle(to)
 	assert.Empty(t, other)
 }
+
+// eventful is a receiver that is served as Kubernetes Events are.
+type eventful struct{ forgetful }
+
+func (eventful) Traits() receiver.Traits { return (*receiver.Events)(nil).Traits() }
+
+func TestAnEventFollowsABlockedPodThatIsReplaced(t *testing.T) {
+	r, to := newRig(t), make(forgetful)
+	story := facttest.New("team", "x")
+	set := story.Object(v1.ObjectKind_OBJECT_KIND_STATEFUL_SET, "x")
+	story.Add(&v1.Fact{Object: set, Body: &v1.Fact_Sandbox{Sandbox: &v1.SandboxState{
+		Identity: &v1.Identity{Platform: "test"}, RecreatesFailedPod: true, Controller: &v1.ControllerState{WantedPods: 1, Pods: 1},
+	}}})
+	blockedPod := func() *facttest.Pod {
+		return story.Pod(v1.RoleWorkload, set, func(pod *v1.PodState) {
+			pod.Controller = &v1.PodController{Kind: set.GetKind(), Name: set.GetName()}
+		}).Unschedulable(facttest.NoMemory)
+	}
+	old := blockedPod()
+	r.publish(story)
+	running := r.sendingTo(eventful{to}, r.Bus)
+	first := next(t, to)
+	require.Equal(t, old.Ref.GetUid(), first.Object.GetUid())
+
+	// A notifier that saw the moment without a pod would clear it, and tell it anew.
+	running.Stop()
+	story.Wait(time.Second)
+	old.Delete()
+	replacement := blockedPod()
+	r.publish(story)
+	r.awaitFolded()
+	r.sendingTo(eventful{to}, r.Bus)
+
+	moved := next(t, to)
+	assert.Equal(t, []string{first.ID, replacement.Ref.GetUid()}, []string{moved.ID, moved.Object.GetUid()})
+	assert.True(t, moved.Repeat, "an Event of that name is patched")
+}

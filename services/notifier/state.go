@@ -49,6 +49,8 @@ func statusOf(item *store.Item) (*v1.Sandbox, error) {
 type state struct {
 	condition
 	kinds fold.Kinds
+	// objectUID is that of its eventObject, if it is blocked, has no Sandbox, and some rule needs objects.
+	objectUID string
 	// unreadable means that its status could not be stored or decoded, which is as good as stale.
 	unreadable bool
 	// blockedAt is since when it has been blocked by anything, and changedAt since when it has had this condition.
@@ -56,11 +58,14 @@ type state struct {
 }
 
 // firstState is for a sandbox whose earlier states were not seen. Its status has been the same since storedAt.
-func firstState(item *store.Item, storedAt time.Time) state {
+func firstState(item *store.Item, storedAt time.Time, needsObject bool) state {
 	status, err := statusOf(item)
 	s := state{
 		condition: conditionOf(status), kinds: fold.Kinds(item.Record.GetObjectKinds()),
 		unreadable: err != nil || status.GetStale(), blockedAt: storedAt, changedAt: storedAt,
+	}
+	if needsObject && s.blocked() && s.kinds&fold.KindSet(v1.ObjectKind_OBJECT_KIND_SANDBOX) == 0 {
+		s.objectUID = eventObject(item, status).GetUid()
 	}
 	// Kubernetes rounds its times down to a second.
 	since := cmp.Or(receiver.WorstBlocker(status).GetSince(), status.GetCreatedAt())
