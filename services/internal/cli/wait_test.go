@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 	"github.com/sandwatch/sandwatch/services/internal/cli/exitcode"
@@ -66,7 +67,7 @@ func TestAStaleAnswerEndsAWaitOnlyIfItCameDuringTheWait(t *testing.T) {
 	t.Parallel()
 	readyAt := func(revision uint64) []*v1.Sandbox {
 		sandbox := inPhase(v1.Phase_PHASE_READY, "1")
-		sandbox.Revision = revision
+		sandbox.Revision, sandbox.ObservedAt = revision, &timestamppb.Timestamp{Seconds: int64(revision)}
 		return []*v1.Sandbox{sandbox}
 	}
 	wait := func(timeout string, batches ...[]*v1.Sandbox) invocation {

@@ -24,7 +24,8 @@ type Wait struct {
 	// JustRequested means that the caller made the request, so every status of it is newer than the wait.
 	JustRequested bool
 
-	// began is the revision of the first view.
+	// first has the versions in the first view, and began is its revision.
+	first   map[client.Key]version
 	began   uint64
 	sandbox *v1.Sandbox
 }
@@ -34,14 +35,19 @@ func (w *Wait) Sandbox() *v1.Sandbox { return w.sandbox }
 
 // Check takes what is known at a revision, and returns the outcome, or nil to go on waiting.
 func (w *Wait) Check(view client.View, revision uint64, waited time.Duration) (*Outcome, error) {
-	w.began = cmp.Or(w.began, revision)
+	if w.began == 0 {
+		w.first, w.began = map[client.Key]version{}, revision
+		for key, sandbox := range view {
+			w.first[key] = versionOf(sandbox)
+		}
+	}
 	picked, err := w.Pick(view, waited)
 	if err != nil {
 		return nil, err
 	}
 	w.sandbox = cmp.Or(picked, w.sandbox)
 	outcome := outcomeOf(w.sandbox, w.FailFast)
-	if outcome == nil || w.JustRequested || w.sandbox.GetRevision() > w.began {
+	if outcome == nil || w.JustRequested || w.changed() {
 		return outcome, nil
 	}
 	// A stale status from before the wait may have stopped being true by then. An outcome cannot say "stale", so it ends no wait.
@@ -50,6 +56,22 @@ func (w *Wait) Check(view client.View, revision uint64, waited time.Duration) (*
 	}
 	outcome.OutputMayFollow = false
 	return outcome, nil
+}
+
+// changed reports whether the sandbox's status is newer than the wait. Its revision does not show that alone, since a rebuild raises them all.
+func (w *Wait) changed() bool {
+	return w.sandbox.GetRevision() > w.began && versionOf(w.sandbox) != w.first[client.KeyOf(w.sandbox)]
+}
+
+// version tells a sandbox's statuses apart, and is the same after a rebuild.
+type version struct {
+	attempt    string
+	phase      v1.Phase
+	observedAt int64
+}
+
+func versionOf(sandbox *v1.Sandbox) version {
+	return version{sandbox.GetAttempt(), sandbox.GetPhase(), sandbox.GetObservedAt().AsTime().UnixNano()}
 }
 
 // AwaitOutput returns the failed sandbox with its container's output, or as it is if none comes in time.
