@@ -40,7 +40,10 @@ func everyServiceWorksUnder(t *testing.T, permissions string) {
 	flags := map[string][]string{
 		"informer": signIn("informer"), "projector": signIn("projector"), "gateway": signIn("gateway"),
 		"provisioner": signIn("provisioner", "--provision-namespace", env.Namespace, "--kubeconfig", kubeconfig),
-		"notifier":    signIn("notifier"),
+	}
+	// nats-server refuses a variable that is missing, and one that is not used.
+	if strings.Contains(permissions, "NATS_NOTIFIER_PASSWORD") {
+		signIn("notifier")
 	}
 	fmt.Fprintf(&config, "accounts { sandwatch { jetstream: enabled\n%s} }\n", permissions)
 	nats := env.NATS("--config", env.File("nats.conf", config.String())).AwaitReady()
