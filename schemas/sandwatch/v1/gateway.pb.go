@@ -783,7 +783,7 @@ func (x *GetPipelineResponse) GetParts() []*Part {
 // Part is one link between a cluster and this gateway.
 type Part struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "nats", "projector", "informer", "cluster" or "provisioner".
+	// "nats", "projector", "informer", "cluster", "provisioner" or "notifier".
 	Name    string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Cluster string `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Healthy bool   `protobuf:"varint,3,opt,name=healthy,proto3" json:"healthy,omitempty"`
