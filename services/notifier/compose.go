@@ -186,18 +186,6 @@ func eventObject(item *store.Item, status *v1.Sandbox) *v1.ObjectRef {
 // present redacts as the notice is sent, because the rule may have been narrowed since it was stored.
 // status is the notice's own, if the caller has it decoded, and is changed.
 func (r *rule) present(stored *storev1.Notice, status *v1.Sandbox) receiver.Notice {
-	view := func(sandbox *v1.Sandbox) *v1.Sandbox {
-		if r.Workspaces != nil || r.KubernetesEvents {
-			redact.ForViewer(sandbox)
-		}
-		redact.ForOperator(sandbox)
-		for _, blocker := range sandbox.GetBlockers() {
-			if !r.Output {
-				blocker.Output = ""
-			}
-		}
-		return sandbox
-	}
 	if status == nil {
 		status = decode[v1.Sandbox](stored.GetStatus())
 	}
@@ -206,8 +194,22 @@ func (r *rule) present(stored *storev1.Notice, status *v1.Sandbox) receiver.Noti
 	}
 	return receiver.Notice{
 		ID: stored.GetId(), Cleared: stored.GetCleared(), At: stored.GetDecidedAt().AsTime(), Repeat: !isOwed(stored),
-		Sandbox: view(status), Previous: view(decode[v1.Sandbox](stored.GetPreviousSummary())), Object: decode[v1.ObjectRef](stored.GetObject()),
+		Sandbox: r.redacted(status), Previous: r.redacted(decode[v1.Sandbox](stored.GetPreviousSummary())), Object: decode[v1.ObjectRef](stored.GetObject()),
 	}
+}
+
+// redacted changes a sandbox to what the receiver may see.
+func (r *rule) redacted(sandbox *v1.Sandbox) *v1.Sandbox {
+	if r.Workspaces != nil || r.KubernetesEvents {
+		redact.ForViewer(sandbox)
+	}
+	redact.ForOperator(sandbox)
+	for _, blocker := range sandbox.GetBlockers() {
+		if !r.Output {
+			blocker.Output = ""
+		}
+	}
+	return sandbox
 }
 
 func encode(message interface{ MarshalVT() ([]byte, error) }) []byte {

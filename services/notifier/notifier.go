@@ -74,6 +74,8 @@ type notifier struct {
 	replica string
 	index   *index
 	rules   []*rule
+	// draftBytes is what all rules' drafts take.
+	draftBytes atomic.Int64
 }
 
 // Run tells receivers until ctx ends.

@@ -9,7 +9,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	storev1 "github.com/sandwatch/sandwatch/schemas/sandwatch/store/v1"
-	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 	"github.com/sandwatch/sandwatch/services/internal/bus/store"
 	"github.com/sandwatch/sandwatch/services/internal/fold"
 	"github.com/sandwatch/sandwatch/services/notifier/internal/receiver"
@@ -32,6 +31,8 @@ type sendError struct{ error }
 func (r *rule) reconcile(ctx context.Context, key fold.Key) (time.Time, error) {
 	e, now := r.ledger.get(key), time.Now()
 	told := e.notice
+	s := r.index.get(key, fold.Kinds(told.GetObjectKinds()))
+	drafted := r.drafts.take(key, s)
 	if e.unsaved && !r.repeatIsDue(told) {
 		return r.rewrite(ctx, key, e, proto.CloneOf(told))
 	}
@@ -52,7 +53,6 @@ func (r *rule) reconcile(ctx context.Context, key fold.Key) (time.Time, error) {
 		return r.retract(ctx, key, told, outdated)
 	}
 
-	s := r.index.get(key, fold.Kinds(told.GetObjectKinds()))
 	what, next := nextNews(told, s.state, r.Wait())
 	switch {
 	case s.flags.Stale, what == newsBlocked && !r.covers(key, s.workspace):
@@ -62,12 +62,14 @@ func (r *rule) reconcile(ctx context.Context, key fold.Key) (time.Time, error) {
 	case what == noNews && s.gone() && told.GetId() != "":
 		// A pod that has only left its sandbox can come back, as the same attempt with the same blocker.
 		return r.rewrite(ctx, key, e, &storev1.Notice{Attempt: told.GetAttempt(), EarlierIds: told.GetEarlierIds()})
-	case what == noNews, now.Before(next):
+	case what == noNews:
+	case now.Before(next):
+		next = r.prepare(ctx, key, s, drafted, next)
 	case !r.room.reserve(key, workspaceOf(told, what, s), 0):
 		// This spares composing it. It is told once there is room, if it still holds.
 		next = time.Time{}
 	default:
-		return r.tell(ctx, key, e, what, s)
+		return r.tell(ctx, key, e, what, s, drafted)
 	}
 
 	if moved := r.moved(ctx, key, told, s); moved != nil {
@@ -75,7 +77,7 @@ func (r *rule) reconcile(ctx context.Context, key fold.Key) (time.Time, error) {
 			return at, nil
 		}
 		r.pacer.spend(key)
-		return r.deliver(ctx, key, e, moved, nil)
+		return r.deliver(ctx, key, e, moved, r.present(moved, nil))
 	}
 
 	switch repeatAt := r.repeatAt(told); {
@@ -87,7 +89,8 @@ func (r *rule) reconcile(ctx context.Context, key fold.Key) (time.Time, error) {
 			r.room.forget(key)
 		}
 	case r.repeatIsDue(told):
-		return r.deliver(ctx, key, e, r.refreshed(ctx, key, told, s), nil)
+		repeat := r.refreshed(ctx, key, told, s)
+		return r.deliver(ctx, key, e, repeat, r.present(repeat, nil))
 	case !repeatAt.IsZero() && (next.IsZero() || repeatAt.Before(next)):
 		next = repeatAt
 	case now.Sub(e.storedAt) > rewriteAfter:
@@ -114,7 +117,7 @@ func (r *rule) rewrite(ctx context.Context, key fold.Key, e entry, notice *store
 	return time.Now(), err
 }
 
-func (r *rule) tell(ctx context.Context, key fold.Key, e entry, what news, s snapshot) (time.Time, error) {
+func (r *rule) tell(ctx context.Context, key fold.Key, e entry, what news, s snapshot, drafted draft) (time.Time, error) {
 	if at := r.pacer.allowedAt(key); time.Now().Before(at) {
 		return at, nil
 	}
@@ -127,7 +130,11 @@ func (r *rule) tell(ctx context.Context, key fold.Key, e entry, what news, s sna
 		return time.Now(), nil
 	}
 	defer r.room.add(workspace, -cost)
-	return r.deliver(ctx, key, e, notice, status)
+	presented := r.present(notice, status)
+	if what == newsBlocked {
+		presented.Body = drafted.bodyOf(status)
+	}
+	return r.deliver(ctx, key, e, notice, presented)
 }
 
 // workspaceOf is the workspace that the next notice would be about.
@@ -152,7 +159,7 @@ func (r *rule) retry(ctx context.Context, key fold.Key, e entry) (time.Time, err
 	if err != nil {
 		return time.Time{}, err
 	}
-	return r.deliver(ctx, key, e, notice, nil)
+	return r.deliver(ctx, key, e, notice, r.present(notice, nil))
 }
 
 // givesUp holds for an old notice that this replica has tried, unless the sandbox is still blocked as it says.
@@ -164,13 +171,13 @@ func (r *rule) givesUp(key fold.Key, owed *storev1.Notice) bool {
 	return !isOpen(owed) || !s.flags.Stale && s.condition != toldCondition(owed)
 }
 
-// deliver claims a notice, sends it, and marks it as delivered. status is as for present.
-func (r *rule) deliver(running context.Context, key fold.Key, e entry, notice *storev1.Notice, status *v1.Sandbox) (time.Time, error) {
+// deliver claims a notice, sends it, and marks it as delivered.
+func (r *rule) deliver(running context.Context, key fold.Key, e entry, notice *storev1.Notice, presented receiver.Notice) (time.Time, error) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(running))
 	defer cancel()
 	defer context.AfterFunc(running, func() { time.AfterFunc(shutdownGrace, cancel) })()
 
-	isNew, presented := notice.GetId() != e.notice.GetId(), r.present(notice, status)
+	isNew := notice.GetId() != e.notice.GetId()
 	notice.ClaimedBy = r.replica
 	claimed, claimErr := r.ledger.write(ctx, key, e, notice)
 	// A repeat goes out even while NATS is away, or its alert would end as if the sandbox had recovered.

@@ -40,6 +40,7 @@ type rule struct {
 	resyncs chan struct{}
 	pacer   *pacer
 	room    *room
+	drafts  drafts
 	// unclaimed has, by fold.Key, the *storev1.Notice that was last repeated without a claim.
 	unclaimed sync.Map
 
@@ -53,7 +54,7 @@ func newRule(n *notifier, settings config.NotifyRule, to receiver.Receiver, metr
 	r := &rule{
 		NotifyRule: settings, receiver: to, traits: to.Traits(), replica: n.replica,
 		index: n.index, tenants: newTenantQueue(n.index.workspace), resyncs: make(chan struct{}, 1), pacer: newPacer(to.Traits().SandboxBurst),
-		room: newRoom(len(n.Rules)), logger: logger, metrics: metrics.forRule(settings.Name),
+		room: newRoom(len(n.Rules)), drafts: drafts{bytes: &n.draftBytes}, logger: logger, metrics: metrics.forRule(settings.Name),
 		natsLog: &service.RetryLogger{Logger: logger, Action: "keep notices in NATS"},
 		sendLog: &service.RetryLogger{Logger: logger, Action: "deliver notices"},
 	}

@@ -16,11 +16,7 @@ import (
 	"github.com/sandwatch/sandwatch/services/internal/service/tlsfile"
 )
 
-const (
-	maxResponseBytes = 16 << 10
-	// writeBufferBytes lets a usual request leave in one system call.
-	writeBufferBytes = 16 << 10
-)
+const maxResponseBytes = 16 << 10
 
 // RefusedError is an answer other than 2xx.
 type RefusedError struct {
@@ -48,7 +44,6 @@ type endpoint struct {
 func newEndpoint(rule config.NotifyRule, address string, concurrency int) (e *endpoint, err error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost, transport.MaxResponseHeaderBytes, transport.DisableCompression = concurrency, maxResponseBytes, true
-	transport.WriteBufferSize = writeBufferBytes
 	if rule.CAFile != "" {
 		roots, err := tlsfile.Roots(rule.CAFile)
 		if err != nil {

@@ -24,6 +24,13 @@ type Notice struct {
 	Previous *v1.Sandbox
 	// Object stands for the sandbox in the cluster. It is nil unless Traits.NeedsObject, and if there is none.
 	Object *v1.ObjectRef
+	// Body is what a Renderer made of Sandbox beforehand, or nil.
+	Body []byte
+}
+
+// Renderer is a Receiver whose body is costly, and follows from the sandbox alone.
+type Renderer interface {
+	Render(*v1.Sandbox) ([]byte, error)
 }
 
 // Receiver is safe for concurrent use.

@@ -15,6 +15,7 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"google.golang.org/protobuf/encoding/protojson"
 
+	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 	"github.com/sandwatch/sandwatch/services/internal/config"
 )
 
@@ -64,10 +65,16 @@ func (*Webhook) Traits() Traits {
 	return Traits{Kind: "webhook", Concurrency: webhookConcurrency, NeedsStatus: true}
 }
 
-func (w *Webhook) Send(ctx context.Context, notice Notice) error {
-	body, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(notice.Sandbox)
-	if err != nil {
-		return err
+func (*Webhook) Render(sandbox *v1.Sandbox) ([]byte, error) {
+	return protojson.MarshalOptions{UseProtoNames: true}.Marshal(sandbox)
+}
+
+func (w *Webhook) Send(ctx context.Context, notice Notice) (err error) {
+	body := notice.Body
+	if body == nil {
+		if body, err = w.Render(notice.Sandbox); err != nil {
+			return err
+		}
 	}
 	envelope := event.New()
 	envelope.SetID(notice.ID)
