@@ -53,8 +53,11 @@ func signIn(t *testing.T, issuer *authtest.Issuer, idToken, refreshToken string)
 func TestAnOIDCKubeconfigWorksAsWithKubectl(t *testing.T) {
 	issuer := authtest.NewIssuer(t)
 	valid, expired := issuer.Token(nil), issuer.Token(authtest.Claims{"exp": time.Now().Add(-time.Hour).Unix()})
-	client := oauth2.Config{ClientID: authtest.ClientID, Endpoint: oauth2.Endpoint{TokenURL: issuer.URL + "/token"}}
-	granted, err := client.Exchange(t.Context(), "", oauth2.SetAuthURLParam("device_code", "device"))
+	client := oauth2.Config{ClientID: authtest.ClientID, Endpoint: oauth2.Endpoint{DeviceAuthURL: issuer.URL + "/device", TokenURL: issuer.URL + "/token"}}
+	verifier := oauth2.GenerateVerifier()
+	device, err := client.DeviceAuth(t.Context(), oauth2.S256ChallengeOption(verifier))
+	require.NoError(t, err)
+	granted, err := client.DeviceAccessToken(t.Context(), device, oauth2.VerifierOption(verifier))
 	require.NoError(t, err)
 
 	sent, _, err := signIn(t, issuer, valid, "")
