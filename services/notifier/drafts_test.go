@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
+	storev1 "github.com/sandwatch/sandwatch/schemas/sandwatch/store/v1"
 	"github.com/sandwatch/sandwatch/services/internal/bus/store"
 	"github.com/sandwatch/sandwatch/services/internal/fold"
 	"github.com/sandwatch/sandwatch/services/internal/freshness"
@@ -14,13 +14,13 @@ import (
 
 func TestADraftIsUsedOnlyForTheStatusThatItWasMadeOf(t *testing.T) {
 	d, record := drafts{bytes: new(atomic.Int64)}, &store.Item{}
-	bodyFor := func(s snapshot, revision uint64) string {
-		d.keep(fold.Key{}, draft{of: record, revision: 1, body: []byte("body")})
-		return string(d.take(fold.Key{}, s).bodyOf(&v1.Sandbox{Revision: revision}))
+	bodyFor := func(s snapshot, told *storev1.Notice) string {
+		d.keep(fold.Key{}, draft{of: record, notice: &storev1.Notice{Status: []byte("status")}, body: []byte("body")})
+		return string(d.take(fold.Key{}, told, s).body)
 	}
-	assert.Equal(t, "body", bodyFor(snapshot{cached: record}, 1))
-	assert.Empty(t, bodyFor(snapshot{cached: &store.Item{}}, 1), "the record was written again")
-	assert.Empty(t, bodyFor(snapshot{cached: record}, 2), "the store is ahead of the index")
-	assert.Empty(t, bodyFor(snapshot{cached: record, flags: freshness.Flags{Recording: true}}, 1))
+	assert.Equal(t, "body", bodyFor(snapshot{cached: record}, nil))
+	assert.Empty(t, bodyFor(snapshot{cached: &store.Item{}}, nil), "the record was written again")
+	assert.Empty(t, bodyFor(snapshot{cached: record}, &storev1.Notice{}), "another replica has told something")
+	assert.Empty(t, bodyFor(snapshot{cached: record, flags: freshness.Flags{Recording: true}}, nil))
 	assert.Zero(t, d.bytes.Load())
 }

@@ -20,8 +20,9 @@ const reloadDelay = 500 * time.Millisecond
 
 // ledger is this replica's copy of what one rule has told. If NATS loses a notice, the copy is written back.
 type ledger struct {
-	bucket *store.Notices
-	rule   string
+	bucket  *store.Notices
+	rule    string
+	replica string
 	// covers says which notices are the rule's. Others are from when it had other workspaces, or another cluster's notifier.
 	covers  func(key fold.Key, workspace string) bool
 	changed func(fold.Key)
@@ -190,7 +191,8 @@ func (l *ledger) follow(ctx context.Context, retryLog *service.RetryLogger, load
 		}
 		loaded()
 		for stored, err := range l.bucket.Watch(ctx, l.rule, revision) {
-			if err == nil && l.observe(stored, false) {
+			// This replica's own claim can come back before its acknowledgement does. Its worker is still at it.
+			if err == nil && l.observe(stored, false) && stored.Notice.GetClaimedBy() != l.replica {
 				l.changed(fold.KeyOf(stored.Key))
 			}
 		}

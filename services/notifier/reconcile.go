@@ -32,7 +32,7 @@ func (r *rule) reconcile(ctx context.Context, key fold.Key) (time.Time, error) {
 	e, now := r.ledger.get(key), time.Now()
 	told := e.notice
 	s := r.index.get(key, fold.Kinds(told.GetObjectKinds()))
-	drafted := r.drafts.take(key, s)
+	drafted := r.drafts.take(key, told, s)
 	if e.unsaved && !r.repeatIsDue(told) {
 		return r.rewrite(ctx, key, e, proto.CloneOf(told))
 	}
@@ -64,7 +64,7 @@ func (r *rule) reconcile(ctx context.Context, key fold.Key) (time.Time, error) {
 		return r.rewrite(ctx, key, e, &storev1.Notice{Attempt: told.GetAttempt(), EarlierIds: told.GetEarlierIds()})
 	case what == noNews:
 	case now.Before(next):
-		next = r.prepare(ctx, key, s, drafted, next)
+		next = r.prepare(ctx, key, told, s, drafted, next)
 	case !r.room.reserve(key, workspaceOf(told, what, s), 0):
 		// This spares composing it. It is told once there is room, if it still holds.
 		next = time.Time{}
@@ -121,7 +121,7 @@ func (r *rule) tell(ctx context.Context, key fold.Key, e entry, what news, s sna
 	if at := r.pacer.allowedAt(key); time.Now().Before(at) {
 		return at, nil
 	}
-	notice, status, err := r.compose(ctx, key, e.notice, what, s)
+	notice, presented, err := r.finish(ctx, key, e.notice, what, s, drafted)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -130,10 +130,6 @@ func (r *rule) tell(ctx context.Context, key fold.Key, e entry, what news, s sna
 		return time.Now(), nil
 	}
 	defer r.room.add(workspace, -cost)
-	presented := r.present(notice, status)
-	if what == newsBlocked {
-		presented.Body = drafted.bodyOf(status)
-	}
 	return r.deliver(ctx, key, e, notice, presented)
 }
 

@@ -67,7 +67,7 @@ func newRule(n *notifier, settings config.NotifyRule, to receiver.Receiver, metr
 	r.saves = workqueue.NewTypedDelayingQueue[fold.Key]()
 	r.ledger = &ledger{
 		// A name that is given to another kind of receiver is a new rule.
-		bucket: n.Bus.Store.Notices(), rule: r.traits.Kind + "-" + settings.Name,
+		bucket: n.Bus.Store.Notices(), rule: r.traits.Kind + "-" + settings.Name, replica: n.replica,
 		covers: r.covers, changed: r.queue.Add, room: r.room, entries: map[fold.Key]entry{},
 	}
 	return r

@@ -60,6 +60,7 @@ type state struct {
 // firstState is for a sandbox whose earlier states were not seen. Its status has been the same since storedAt.
 func firstState(item *store.Item, storedAt time.Time, needsObject bool) state {
 	status, err := statusOf(item)
+	storedAt = observedBy(status, storedAt)
 	s := state{
 		condition: conditionOf(status), kinds: fold.Kinds(item.Record.GetObjectKinds()),
 		unreadable: err != nil || status.GetStale(), blockedAt: storedAt, changedAt: storedAt,
@@ -73,6 +74,17 @@ func firstState(item *store.Item, storedAt time.Time, needsObject bool) state {
 		s.blockedAt = began
 	}
 	return s
+}
+
+// maxPipelineLag is how long a burst can hold a fact back. A longer gap may be an informer's clock, and is not trusted.
+const maxPipelineLag = 5 * time.Second
+
+// observedBy is when the cluster was seen to have a status, so that the time on its way here is not added to a rule's `after`.
+func observedBy(status *v1.Sandbox, storedAt time.Time) time.Time {
+	if lag := storedAt.Sub(status.GetObservedAt().AsTime()); lag > 0 && lag <= maxPipelineLag {
+		return storedAt.Add(-lag)
+	}
+	return storedAt
 }
 
 // following gives a state the times that go on from the one before it.

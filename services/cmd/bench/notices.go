@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 	"github.com/sandwatch/sandwatch/services/internal/config"
 	"github.com/sandwatch/sandwatch/services/internal/fold"
@@ -57,10 +59,10 @@ func notices(ctx context.Context, r *run) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	publish := func(facts []*v1.Fact, sent func(*v1.SandboxKey)) error {
+	publish := func(facts []*v1.Fact, sent func(*v1.Fact)) error {
 		for batch := range slices.Chunk(facts, publishBatch) {
 			for _, fact := range batch {
-				sent(fact.GetKey())
+				sent(fact)
 			}
 			if _, errs := s.Log.AppendAll(ctx, batch); errs != nil {
 				return errors.Join(errs...)
@@ -68,11 +70,16 @@ func notices(ctx context.Context, r *run) ([]figure, error) {
 		}
 		return s.awaitFolded(ctx)
 	}
-	if err := errors.Join(publish(before, func(*v1.SandboxKey) {}), s.awaitHeartbeat(ctx)); err != nil {
+	if err := errors.Join(publish(before, func(*v1.Fact) {}), s.awaitHeartbeat(ctx)); err != nil {
 		return nil, err
 	}
 
-	err = publish(blocking, func(key *v1.SandboxKey) { dueAt.Store(key.GetNamespace()+"/"+key.GetId(), time.Now().Add(noticeAfter)) })
+	err = publish(blocking, func(fact *v1.Fact) {
+		// An informer dates a fact as it sends it.
+		now := time.Now()
+		fact.ObservedAt = timestamppb.New(now)
+		dueAt.Store(fact.GetKey().GetNamespace()+"/"+fact.GetKey().GetId(), now.Add(noticeAfter))
+	})
 	if err != nil {
 		return nil, err
 	}
