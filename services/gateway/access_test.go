@@ -79,6 +79,8 @@ func TestEveryMethodAgainstEveryRole(t *testing.T) {
 		for rank, role := range accessRoles {
 			name := "stuck"
 			switch method.Name() {
+			case "CheckSandbox":
+				name = "checked"
 			case "CreateSandbox":
 				name = "made-by-" + role
 			case "DeleteSandbox":

@@ -91,6 +91,8 @@ func TestTheOpenAPIDocumentDescribesWhatTheGatewayAnswers(t *testing.T) {
 		unary = append(unary, path)
 		name := "stuck"
 		switch method.Name() {
+		case "CheckSandbox":
+			name = "checked"
 		case "CreateSandbox":
 			name = "new"
 		case "DeleteSandbox":
