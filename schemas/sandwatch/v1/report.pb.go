@@ -133,11 +133,13 @@ type GetReportResponse struct {
 	TimeToReady []*StepTimes    `protobuf:"bytes,7,rep,name=time_to_ready,json=timeToReady,proto3" json:"time_to_ready,omitempty"`
 	InCommon    []*CommonFactor `protobuf:"bytes,8,rep,name=in_common,json=inCommon,proto3" json:"in_common,omitempty"`
 	// The window in equal intervals, oldest first. The last may be shorter.
-	Intervals     []*BlockedInterval `protobuf:"bytes,9,rep,name=intervals,proto3" json:"intervals,omitempty"`
-	Stale         bool               `protobuf:"varint,10,opt,name=stale,proto3" json:"stale,omitempty"`
-	Recording     bool               `protobuf:"varint,11,opt,name=recording,proto3" json:"recording,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Intervals []*BlockedInterval `protobuf:"bytes,9,rep,name=intervals,proto3" json:"intervals,omitempty"`
+	Stale     bool               `protobuf:"varint,10,opt,name=stale,proto3" json:"stale,omitempty"`
+	Recording bool               `protobuf:"varint,11,opt,name=recording,proto3" json:"recording,omitempty"`
+	// As in a list: the workspace that was asked for has no sandboxes, or the caller may not see it.
+	NoSuchWorkspace bool `protobuf:"varint,12,opt,name=no_such_workspace,json=noSuchWorkspace,proto3" json:"no_such_workspace,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *GetReportResponse) Reset() {
@@ -243,6 +245,13 @@ func (x *GetReportResponse) GetStale() bool {
 func (x *GetReportResponse) GetRecording() bool {
 	if x != nil {
 		return x.Recording
+	}
+	return false
+}
+
+func (x *GetReportResponse) GetNoSuchWorkspace() bool {
+	if x != nil {
+		return x.NoSuchWorkspace
 	}
 	return false
 }
@@ -727,7 +736,7 @@ const file_sandwatch_v1_report_proto_rawDesc = "" +
 	"\tworkspace\x18\x04 \x01(\tR\tworkspace\x12\x18\n" +
 	"\acluster\x18\x05 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x06 \x01(\tR\tnamespace\x12\x1a\n" +
-	"\bselector\x18\a \x01(\tR\bselector\"\xf9\x03\n" +
+	"\bselector\x18\a \x01(\tR\bselector\"\xa5\x04\n" +
 	"\x11GetReportResponse\x121\n" +
 	"\x06groups\x18\x01 \x03(\v2\x19.sandwatch.v1.ReportGroupR\x06groups\x12%\n" +
 	"\x0eomitted_groups\x18\x02 \x01(\x05R\romittedGroups\x12/\n" +
@@ -740,7 +749,8 @@ const file_sandwatch_v1_report_proto_rawDesc = "" +
 	"\tintervals\x18\t \x03(\v2\x1d.sandwatch.v1.BlockedIntervalR\tintervals\x12\x14\n" +
 	"\x05stale\x18\n" +
 	" \x01(\bR\x05stale\x12\x1c\n" +
-	"\trecording\x18\v \x01(\bR\trecording\"\xd4\x01\n" +
+	"\trecording\x18\v \x01(\bR\trecording\x12*\n" +
+	"\x11no_such_workspace\x18\f \x01(\bR\x0fnoSuchWorkspace\"\xd4\x01\n" +
 	"\vReportGroup\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1c\n" +
 	"\tsandboxes\x18\x02 \x01(\x05R\tsandboxes\x12%\n" +

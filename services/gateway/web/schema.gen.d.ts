@@ -227,6 +227,7 @@ export interface GetReportResponse {
   intervals?: BlockedInterval[];
   stale?: boolean;
   recording?: boolean;
+  no_such_workspace?: boolean;
 }
 
 export interface GetSandboxRequest {

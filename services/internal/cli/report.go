@@ -58,6 +58,10 @@ func (a *app) reportCommand() *cobra.Command {
 				return asUsage(err)
 			}
 			defer a.stderr.Caveats(report.GetStale(), report.GetRecording())
+			defer a.noteNoSuchWorkspace(report.GetNoSuchWorkspace(), filter)
+			if report.GetNoSuchWorkspace() {
+				return a.print(report)
+			}
 			return a.print(report, a.stdout.Report(report, now.Location())...)
 		}),
 	}
@@ -87,5 +91,6 @@ func (a *app) listReportRow(ctx context.Context, gateway *client.Client, filter 
 		return asUsage(err)
 	}
 	defer a.stderr.Caveats(list.GetStale(), list.GetRecording())
+	defer a.noteNoSuchWorkspace(list.GetNoSuchWorkspace(), filter)
 	return a.printSandboxes(list.GetSandboxes(), time.Now())
 }

@@ -62,7 +62,22 @@ func Waits(key *v1.SandboxKey, evidence *v1.Evidence, status *v1.Sandbox, limit 
 	}
 	list.observe(status, finalSince(status, list, moments))
 	list.observeFailure(status)
+	// A sandbox that was made for a claim has the claim's name.
+	if claim := status.GetClaim(); claim != "" && claim != key.GetId() {
+		list.waits = waitsFrom(list.waits, status.GetCreatedAt().GetSeconds())
+	}
 	return mergeWaits(list.waits, limit)
+}
+
+// waitsFrom leaves out the time before a Unix second. What a sandbox waited in its warm pool is not its claimant's to count, or to see.
+func waitsFrom(waits []*storev1.Wait, second int64) []*storev1.Wait {
+	waits = slices.DeleteFunc(waits, func(wait *storev1.Wait) bool {
+		return wait.GetSince() < second && wait.GetUntil() != 0 && wait.GetUntil() <= second
+	})
+	for _, wait := range waits {
+		wait.Since = max(wait.GetSince(), second)
+	}
+	return waits
 }
 
 // finalSince is when the sandbox came to have its present status.

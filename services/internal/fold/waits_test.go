@@ -224,3 +224,21 @@ func TestTheTimeBeforeAnImageThatWasPresentIsNoPull(t *testing.T) {
 
 	assert.Equal(t, []uint32{0, 0, 0, 60_000}, fold.FirstStart(s.Key, evidenceOf(s.Facts), status).GetStepMillis())
 }
+
+func TestWhatASandboxWaitedInItsPoolIsNotItsClaimants(t *testing.T) {
+	for want, readyInPool := range map[string]bool{"": true, "insufficient_cpu 3600-": false} {
+		s := facttest.New("team", "warm-1")
+		sandbox := s.Sandbox(nil)
+		pod := s.Pod("workload", sandbox.Ref).Unschedulable(noCPU)
+		if s.Wait(time.Hour / 2); readyInPool {
+			pod.Ready()
+		}
+		require.NotEmpty(t, waitsOf(s))
+		s.Wait(time.Hour - s.Now.Sub(s.Facts[0].GetObservedAt().AsTime()))
+		sandbox.State.Claim = "mine"
+		sandbox.Publish()
+		s.Add(&v1.Fact{Object: s.Object(v1.ObjectKind_OBJECT_KIND_CLAIM, "mine"), Body: &v1.Fact_Claim{Claim: &v1.ClaimState{Sandbox: "warm-1"}}})
+
+		assert.Equal(t, want, briefWaits(s))
+	}
+}

@@ -203,3 +203,24 @@ func TestATenantsLargeStatusesAndLabelsTakeOnlyItsOwnRoom(t *testing.T) {
 	assert.NotNil(t, write("noisy", 0).status, "it takes the room of the one that it replaces")
 	assert.NotNil(t, write("quiet", 0).status)
 }
+
+func TestASandboxThatIsDeletedDuringAScanComesOnce(t *testing.T) {
+	m := newTestCache(t)
+	m.serve(emptyIndex(1))
+	x := m.index
+	write := func(id string, phase v1.Phase) {
+		m.apply(x, changeOf(x.revision+1, fold.Key{ID: id}, &v1.Sandbox{Name: id, Phase: phase, EndedAt: secondsIn(1)}))
+	}
+	write("a", v1.Phase_PHASE_READY)
+	write("b", v1.Phase_PHASE_READY)
+
+	var seen []string
+	for it := range x.liveOrDeletedSince(&filter{workspaces: []string{""}}, 0) {
+		if seen = append(seen, it.key.ID); len(seen) == 1 {
+			write("a", v1.Phase_PHASE_DELETED)
+			write("b", v1.Phase_PHASE_DELETED)
+		}
+	}
+
+	require.Equal(t, []string{"a", "b"}, seen)
+}

@@ -3,7 +3,6 @@ package cache
 import (
 	"cmp"
 	"context"
-	"iter"
 	"slices"
 	"time"
 
@@ -47,17 +46,17 @@ func (s *Service) GetReport(ctx context.Context, request *connect.Request[v1.Get
 	defer release()
 
 	r := report.New(window, now, by, caller.Operator)
+	var noSuchWorkspace bool
 	fresh, err := s.Cache.read(func(x *index) {
-		scans := []iter.Seq[*item]{x.candidates(f, f.narrowed(), nil)}
+		noSuchWorkspace = x.lacksWorkspace(f)
+		scan := x.candidates(f, true, nil)
 		if !f.narrowed() {
 			// One that ended earlier can have neither waited nor started since.
-			scans = append(scans, x.deletedSince(window.Before()))
+			scan = x.liveOrDeletedSince(f, window.Before())
 		}
-		for _, scan := range scans {
-			for it := range s.Cache.paced(scan) {
-				if f.matchesEvenIfDeleted(it) {
-					r.Add(it.forReport())
-				}
+		for it := range s.Cache.paced(scan) {
+			if f.matchesEvenIfDeleted(it) {
+				r.Add(it.forReport())
 			}
 		}
 	})
@@ -65,7 +64,7 @@ func (s *Service) GetReport(ctx context.Context, request *connect.Request[v1.Get
 		return nil, err
 	}
 	response, flags := r.Response(), fresh.ForList(f, caller.MayView)
-	response.Stale, response.Recording = flags.Stale, flags.Recording
+	response.Stale, response.Recording, response.NoSuchWorkspace = flags.Stale, flags.Recording, noSuchWorkspace
 	return connect.NewResponse(response), nil
 }
 

@@ -4,6 +4,7 @@ package cache
 
 import (
 	"iter"
+	"math/big"
 )
 
 // scanStep is how many rows a scan reads before it lets a writer in.
@@ -96,6 +97,24 @@ func (x *index) merge(orders []*nameOrder, name string, after identity) iter.Seq
 				return
 			}
 			if last = first.head; !yield(&last) {
+				return
+			}
+		}
+	}
+}
+
+// liveOrDeletedSince yields a filter's live candidates, and then the sandboxes that were deleted at a Unix time or later.
+// One that is deleted on the way comes only once.
+func (x *index) liveOrDeletedSince(f *filter, since int64) iter.Seq[*item] {
+	return func(yield func(*item) bool) {
+		var seenLive big.Int
+		for it := range x.candidates(f, false, nil) {
+			if seenLive.SetBit(&seenLive, int(it.slot), 1); !yield(it) {
+				return
+			}
+		}
+		for it := range x.deletedSince(since) {
+			if seenLive.Bit(int(it.slot)) == 0 && !yield(it) {
 				return
 			}
 		}

@@ -3,7 +3,6 @@ package cache
 import (
 	"cmp"
 	"context"
-	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -53,16 +52,13 @@ func (c *Cache) summarize(f *filter, since *timestamppb.Timestamp) (*summary, pi
 	fresh, err := c.read(func(x *index) {
 		sum.noSuchWorkspace = x.lacksWorkspace(f)
 		// Few of a fleet's deleted sandboxes ended since then, so find those by their end and do not scan them all.
-		byEnd := since != nil && !f.wantsDeleted() && !f.narrowed()
-		scans := []iter.Seq[*item]{x.candidates(f, f.wantsDeleted() || since != nil && !byEnd, nil)}
-		if byEnd {
-			scans = append(scans, x.deletedSince(sum.since))
+		scan := x.candidates(f, f.wantsDeleted() || since != nil, nil)
+		if since != nil && !f.wantsDeleted() && !f.narrowed() {
+			scan = x.liveOrDeletedSince(f, sum.since)
 		}
-		for _, scan := range scans {
-			for it := range c.paced(scan) {
-				if f.matches(it) || since != nil && it.deleted() && it.endedAt >= sum.since && f.matchesEvenIfDeleted(it) {
-					sum.add(x, it)
-				}
+		for it := range c.paced(scan) {
+			if f.matches(it) || since != nil && it.deleted() && it.endedAt >= sum.since && f.matchesEvenIfDeleted(it) {
+				sum.add(x, it)
 			}
 		}
 	})

@@ -94,7 +94,8 @@ const tabs = (label, parameter, chosen, choices) => h("nav", { class: "tabs", "a
 /** @param {GetReportResponse} report */
 function whole(report) {
   const { since, until, total = {}, groups = [], intervals = [] } = report;
-  const { cluster, namespace, selector } = query();
+  const { workspace, cluster, namespace, selector } = query();
+  if (report.no_such_workspace) return [notice("No such workspace", `“${workspace}” has no sandboxes, or you may not see it.`)];
   const extent = dotted(`${day(since)}, ${clock(since)} to ${day(until)}, ${clock(until)}`, cluster && `cluster ${cluster}`, namespace && `namespace ${namespace}`, selector);
   /** @param {string} label @param {string} value */
   const tile = (label, value) => h("div", { class: "tile" }, h("span", { class: "muted" }, label), h("strong", {}, value));

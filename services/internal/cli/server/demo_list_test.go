@@ -37,6 +37,13 @@ func TestListAndGetHaveKubectlsHabits(t *testing.T) {
 			assert.Equal(t, listed, names("replay "+filter), filter)
 		}
 	})
+	t.Run("a mistyped workspace is not called healthy", func(t *testing.T) {
+		for _, command := range []string{"list", "summary", "report", "report insufficient_gpu"} {
+			got := ask("sandbox " + command + " -w taem-a")
+			assert.Contains(t, got.stderr, "No such workspace", command)
+			assert.Empty(t, got.stdout, command)
+		}
+	})
 	t.Run("get takes several names, and goes on past one that is missing", func(t *testing.T) {
 		got := ask("sandbox describe typo absent too-big")
 		assert.Equal(t, 1, got.code)
