@@ -92,6 +92,9 @@ func (c *Client) Create(apiVersion, kind string, metadata metav1.ObjectMeta, fie
 	if metadata.Namespace == "" && object.GetName() != "" {
 		c.t.Cleanup(func() { c.checkDeleted(objects.Delete(c.ctx, object.GetName(), metav1.DeleteOptions{})) })
 	}
+	if kind == "PriorityClass" {
+		c.awaitPriorityClass(object.GetName())
+	}
 	return object
 }
 

@@ -60,6 +60,17 @@ func (c *Client) CreatePod(name string, labels map[string]string, spec corev1.Po
 	c.Create("v1", "Pod", c.Meta(name, labels), Object{"spec": spec})
 }
 
+// awaitPriorityClass waits for admission, which knows PriorityClasses only from a cache.
+func (c *Client) awaitPriorityClass(name string) {
+	c.t.Helper()
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "priority-probe"}, Spec: PodSpec(Container("app", WorkloadImage, nil))}
+	pod.Spec.PriorityClassName = name
+	Eventually(c.t, "admission to know the PriorityClass "+name, func() error {
+		_, err := c.Core.Pods(metav1.NamespaceDefault).Create(c.ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	})
+}
+
 // DeletePod removes a pod at once, also from a node that has no kubelet.
 func (c *Client) DeletePod(name string) {
 	c.t.Helper()
