@@ -20,7 +20,8 @@ func TestADozenSandboxesThatWaitTheirTurnGiveTheNextOneItsEstimate(t *testing.T)
 	// Kubernetes' times are whole seconds, in each of the steps.
 	const rounding = 3
 	env := harness.New(t)
-	server := env.Up()
+	// An estimate falls back on the whole cluster, where other tests start sandboxes too.
+	server := env.Up("--namespace", env.Namespace)
 	name := func(round, lane int) string { return fmt.Sprintf("turn-%d-%d", round, lane) }
 	// A host port holds one sandbox at a time, as a full node would, and leaves the node to other tests.
 	create := func(round, lane int) {
