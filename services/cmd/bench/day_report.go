@@ -70,8 +70,8 @@ func dayReport(ctx context.Context, r *run) ([]figure, error) {
 		figures = append(figures, figure{What: fmt.Sprintf("a day's report by %s, %d sandboxes, the slowest of 10", by, count), Value: times.millis(100), Unit: "ms", AtMost: 1000})
 	}
 	return append(figures,
-		figure{What: "the report's index, live heap for a sandbox", Value: (gateway.Live - bare.Live) / float64(count), Unit: "B", AtMost: 256},
-		figure{What: "the report's index, memory held for a sandbox", Value: (gateway.Held - bare.Held) / float64(count), Unit: "B"},
+		figure{What: "the report's index, live heap for a sandbox", Value: (gateway.Live - bare.Live) / float64(count), Unit: "B"},
+		figure{What: "the report's index, memory held for a sandbox", Value: (gateway.Held - bare.Held) / float64(count), Unit: "B", AtMost: 256},
 	), nil
 }
 

@@ -24,6 +24,7 @@ type Cache struct {
 	store *store.Store
 	// reads bounds the records that are being read from the store, and answers the statuses that are being sent to clients.
 	reads, answers *budget.Budget
+	reports        *budget.Budget
 	// starts is that of the index that serves. It has a lock of its own.
 	starts atomic.Pointer[estimate.Index]
 
@@ -41,7 +42,7 @@ type Cache struct {
 func New(s *store.Store, registerer prometheus.Registerer, start time.Time) *Cache {
 	c := &Cache{
 		store: s, reads: budget.New(readBytes, readBytesPerCaller, errBusy), answers: budget.New(answerBytes, answerBytesPerCaller, errBusy),
-		labels: new(labelHistory), watchers: newWatchers(), outcomes: newOutcomeMetrics(registerer, start),
+		reports: budget.New(maxReports, 1, errBusy), labels: new(labelHistory), watchers: newWatchers(), outcomes: newOutcomeMetrics(registerer, start),
 	}
 	c.starts.Store(estimate.NewIndex())
 	if registerer != nil {

@@ -100,7 +100,7 @@ func (x *index) put(old, it *item) {
 	if old != nil {
 		it.slot = old.slot
 		x.statuses.remove(old)
-		x.waits.Set(int(old.slot), nil)
+		x.waits.Set(int(old.slot), report.Entry{})
 		if moved {
 			x.eachOrder(old, (*sortedSlots).remove)
 		}

@@ -48,7 +48,7 @@ type item struct {
 	times
 	labels   labelList
 	pods     podNames
-	waits    *report.Entry
+	waits    report.Entry
 	revision uint64
 	// hidden means that the store no longer shows the sandbox. An index has no row for it.
 	hidden bool

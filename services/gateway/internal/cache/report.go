@@ -17,8 +17,8 @@ import (
 
 const (
 	defaultReportWindow = 24 * time.Hour
-	// reportBytes is what a report takes of the budget for answers, so that only a few are worked out at a time.
-	reportBytes = 4 << 20
+	// Only so many reports are worked out at a time, and one for each tenant, since each scans the index.
+	maxReports = 8
 )
 
 // GetReport adds up the waits of the sandboxes that the caller may see.
@@ -39,7 +39,7 @@ func (s *Service) GetReport(ctx context.Context, request *connect.Request[v1.Get
 	if err != nil {
 		return nil, err
 	}
-	release, err := s.Cache.reserve(ctx, reportBytes, budgetTimeout)
+	release, err := s.Cache.reports.Acquire(ctx, caller, 1, budgetTimeout)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 	"github.com/sandwatch/sandwatch/services/internal/diagnose"
+	"github.com/sandwatch/sandwatch/services/internal/fold"
 )
 
 // A factor is named only if it meets all of these. Blaming a sound node costs more than missing a faulty one.
@@ -22,7 +23,10 @@ const (
 )
 
 // Factors finds what the sandboxes with one cause have in common, and the others do not.
-type Factors struct{ tables []*factorTable }
+type Factors struct {
+	tables []*factorTable
+	buffer [fold.MaxWaits]wait
+}
 
 // factorTable counts sandboxes by node, by image or by workspace.
 type factorTable struct {
@@ -50,42 +54,43 @@ func NewFactors(withNodes bool) *Factors {
 }
 
 // AddAsItIs counts a sandbox by what blocks it now, or else as one that started.
-func (f *Factors) AddAsItIs(s Sandbox) {
-	if s.Entry == nil {
+func (f *Factors) AddAsItIs(sandbox Sandbox) {
+	if sandbox.empty() {
 		return
 	}
+	s := &unpacked{sandbox, sandbox.unpack(f.buffer[:])}
 	if last := len(s.waits) - 1; last >= 0 && s.waits[last].until == never {
 		f.add(s, s.waits[last:], false)
 	} else {
-		f.add(s, nil, s.started())
+		f.add(s, nil, s.started)
 	}
 }
 
-func (f *Factors) add(s Sandbox, waits []wait, started bool) {
+func (f *Factors) add(s *unpacked, waits []wait, started bool) {
 	for _, table := range f.tables {
 		startedWith := key{name: None}
 		switch {
 		case !started:
 		case table.by == ByNode:
-			startedWith = s.nodeKey(s.node.Value())
+			startedWith = s.nodeKey(s.node)
 		case table.by == ByImage:
-			startedWith = key{name: s.image.Value()}
+			startedWith = key{name: s.image}
 		default:
 			startedWith = key{name: s.Workspace}
 		}
-		table.add(&s, waits, startedWith)
+		table.add(s, waits, startedWith)
 	}
 }
 
 // add counts a sandbox once under each key that it had, and once for each cause that it had there.
-func (t *factorTable) add(s *Sandbox, waits []wait, startedWith key) {
+func (t *factorTable) add(s *unpacked, waits []wait, startedWith key) {
 	if startedWith.name != None {
 		t.count(startedWith).started++
 	}
 	for i, w := range waits {
-		k, cause := s.keyOf(t.by, w), w.kind.Value().cause
+		k, cause := s.keyOf(t.by, w), w.cause
 		sameKey := func(other wait) bool { return s.keyOf(t.by, other) == k }
-		if k.name == None || slices.ContainsFunc(waits[:i], func(other wait) bool { return sameKey(other) && other.kind.Value().cause == cause }) {
+		if k.name == None || slices.ContainsFunc(waits[:i], func(other wait) bool { return sameKey(other) && other.cause == cause }) {
 			continue
 		}
 		if k != startedWith && !slices.ContainsFunc(waits[:i], sameKey) {

@@ -25,10 +25,9 @@ type change struct {
 }
 
 func (c *blockedChanges) add(w wait, window Window) {
-	name := w.kind.Value().cause
-	cause := slices.Index(c.causes, name)
+	cause := slices.Index(c.causes, w.cause)
 	if cause < 0 {
-		cause, c.causes = len(c.causes), append(c.causes, name)
+		cause, c.causes = len(c.causes), append(c.causes, w.cause)
 	}
 	c.list = append(c.list, change{max(w.since, unixSeconds(window.Since)), uint16(cause), +1})
 	if int64(w.until) <= window.Until {

@@ -11,6 +11,7 @@ import (
 
 	storev1 "github.com/sandwatch/sandwatch/schemas/sandwatch/store/v1"
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
+	"github.com/sandwatch/sandwatch/services/internal/fold"
 )
 
 // What a report can group by.
@@ -25,32 +26,38 @@ const maxGroups = 100
 
 // Sandbox is one that the caller may see.
 type Sandbox struct {
-	*Entry
+	Entry
 	Cluster, Workspace string
 	// In Unix nanoseconds. ReadyAt is zero if it has not been ready.
 	CreatedAt, ReadyAt int64
 }
 
+// unpacked is a sandbox while it is counted.
+type unpacked struct {
+	Sandbox
+	history
+}
+
 // key names a group. Only a node has a cluster, since two clusters may give theirs the same names.
 type key struct{ name, cluster string }
 
-func (s *Sandbox) nodeKey(node string) key {
+func (s *unpacked) nodeKey(node string) key {
 	if node == None {
 		return key{name: None}
 	}
 	return key{node, s.Cluster}
 }
 
-func (s *Sandbox) keyOf(by string, w wait) key {
+func (s *unpacked) keyOf(by string, w wait) key {
 	switch by {
 	case ByWorkspace:
 		return key{name: s.Workspace}
 	case ByImage:
-		return key{name: w.kind.Value().image}
+		return key{name: w.image}
 	case ByNode:
-		return s.nodeKey(w.node.Value())
+		return s.nodeKey(w.node)
 	}
-	return key{name: w.kind.Value().cause}
+	return key{name: w.cause}
 }
 
 // Report adds sandboxes up. The order in which it gets them does not matter.
@@ -64,6 +71,7 @@ type Report struct {
 	times, then startTimes
 	factors     *Factors
 	changes     blockedChanges
+	buffer      [fold.MaxWaits]wait
 }
 
 type group struct {
@@ -78,19 +86,20 @@ func New(window Window, now time.Time, by string, withNodes bool) *Report {
 }
 
 // Add counts a sandbox.
-func (r *Report) Add(s Sandbox) {
-	if s.Entry == nil {
+func (r *Report) Add(sandbox Sandbox) {
+	if sandbox.empty() {
 		return
 	}
+	s := &unpacked{sandbox, sandbox.unpack(r.buffer[:])}
 	readyAt := s.ReadyAt / int64(time.Second)
-	started := s.started() && r.window.Since <= readyAt && readyAt <= r.window.Until
+	started := s.started && r.window.Since <= readyAt && readyAt <= r.window.Until
 	if started {
 		r.times.add(s)
-	} else if s.started() && r.window.Before() <= readyAt && readyAt < r.window.Since {
+	} else if s.started && r.window.Before() <= readyAt && readyAt < r.window.Since {
 		r.then.add(s)
 	}
 
-	waits, counted := make([]wait, 0, 8), make([]key, 0, 8)
+	waits, counted := make([]wait, 0, fold.MaxWaits), make([]key, 0, fold.MaxWaits)
 	// From the newest, since that one gives a group its outcome.
 	for i, w := range slices.Backward(s.waits) {
 		if !r.window.has(w) {

@@ -145,9 +145,17 @@ func TestOnlyTheCostliestGroupsAreListed(t *testing.T) {
 }
 
 func TestTheIndexKeepsItsBudgetWhenEveryRecordIsFull(t *testing.T) {
-	record := &storev1.Record{FirstStart: &storev1.FirstStart{Node: "n"}}
-	for range fold.MaxWaits {
-		record.Waits = append(record.Waits, &storev1.Wait{Cause: "unknown", Since: epoch})
+	// Each has been on several nodes with two images, in waits of hours that were merged.
+	full := func(slot int) *storev1.Record {
+		record := &storev1.Record{FirstStart: &storev1.FirstStart{Node: "n", StepMillis: []uint32{1e6, 1e6, 1e6, 1e6}}}
+		for i := range int64(fold.MaxWaits) {
+			since := epoch + i*86_400
+			record.Waits = append(record.Waits, &storev1.Wait{
+				Cause: "unknown", Since: since, Until: since + 80_000, PausedSeconds: int64(slot),
+				Image: fmt.Sprint("image-", i%2), Node: fmt.Sprint("node-", (int64(slot)+i)%100),
+			})
+		}
+		return record
 	}
 	liveHeap := func() int64 {
 		var stats runtime.MemStats
@@ -159,9 +167,9 @@ func TestTheIndexKeepsItsBudgetWhenEveryRecordIsFull(t *testing.T) {
 	index, before := &report.Index{}, liveHeap()
 
 	for slot := range sandboxes {
-		index.Set(slot, report.NewEntry(record, nil))
+		index.Set(slot, report.NewEntry(full(slot), nil))
 	}
 
 	assert.LessOrEqual(t, (liveHeap()-before)/sandboxes, int64(256))
-	assert.NotNil(t, index.At(sandboxes-1))
+	assert.NotZero(t, index.At(sandboxes-1))
 }

@@ -11,9 +11,9 @@ import (
 // startTimes has the milliseconds that starts took: in all, and then in each step.
 type startTimes [1 + len(steps)][]uint32
 
-func (t *startTimes) add(s Sandbox) {
+func (t *startTimes) add(s *unpacked) {
 	t[0] = append(t[0], uint32(min(max(time.Duration(s.ReadyAt-s.CreatedAt).Milliseconds(), 0), math.MaxUint32)))
-	if s.stepMillis[0] == unknownMillis {
+	if !s.stepsKnown {
 		return
 	}
 	for i, millis := range s.stepMillis {

@@ -5,6 +5,7 @@ import (
 
 	storev1 "github.com/sandwatch/sandwatch/schemas/sandwatch/store/v1"
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
+	"github.com/sandwatch/sandwatch/services/internal/fold"
 )
 
 // Window is a range of Unix seconds that includes both ends.
@@ -23,7 +24,7 @@ func (w Window) has(wait wait) bool {
 func (w Window) secondsOf(wait wait, now int64) float64 {
 	since, until := int64(wait.since), int64(wait.until)
 	seconds := float64(max(min(until, w.Until)-max(since, w.Since), 0))
-	if paused := wait.kind.Value().pausedSeconds; paused > 0 {
+	if paused := wait.pausedSeconds; paused > 0 {
 		seconds *= max(1-float64(paused)/float64(max(min(until, now)-since, 1)), 0)
 	}
 	return seconds
@@ -35,16 +36,16 @@ func (w Window) outcomeOf(waits []wait) storev1.WaitOutcome {
 		if int64(wait.until) > w.Until {
 			break
 		}
-		if outcome := wait.kind.Value().outcome; outcome != storev1.WaitOutcome_WAIT_OUTCOME_UNSPECIFIED {
+		if outcome := wait.outcome; outcome != storev1.WaitOutcome_WAIT_OUTCOME_UNSPECIFIED {
 			return outcome
 		}
 	}
 	return storev1.WaitOutcome_WAIT_OUTCOME_UNSPECIFIED
 }
 
-// Matches reports whether a sandbox has a wait that a filter asks for. Either may be nil.
+// Matches reports whether a sandbox has a wait that a filter asks for. Any sandbox matches nil.
 func (e *Entry) Matches(wanted *v1.Waited) bool {
-	if wanted == nil || e == nil {
+	if wanted == nil || e.empty() {
 		return wanted == nil
 	}
 	window := Window{wanted.GetSince().GetSeconds(), never - 1}
@@ -52,8 +53,7 @@ func (e *Entry) Matches(wanted *v1.Waited) bool {
 		window.Until = wanted.GetUntil().GetSeconds()
 	}
 	unsetOr := func(wanted, actual string) bool { return wanted == "" || wanted == actual }
-	return slices.ContainsFunc(e.waits, func(w wait) bool {
-		kind := w.kind.Value()
-		return window.has(w) && unsetOr(wanted.GetCause(), kind.cause) && unsetOr(wanted.GetImage(), kind.image) && unsetOr(wanted.GetNode(), w.node.Value())
+	return slices.ContainsFunc(e.unpack(make([]wait, fold.MaxWaits)).waits, func(w wait) bool {
+		return window.has(w) && unsetOr(wanted.GetCause(), w.cause) && unsetOr(wanted.GetImage(), w.image) && unsetOr(wanted.GetNode(), w.node)
 	})
 }
