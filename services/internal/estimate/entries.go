@@ -20,7 +20,11 @@ func (l *entries) insert(e *entry, by order) {
 }
 
 func (l *entries) remove(e *entry, by order) {
-	if at, _ := slices.BinarySearchFunc(l.sorted, e, by); at < len(l.sorted)/2 {
+	at := 0
+	if l.sorted[0] != e {
+		at, _ = slices.BinarySearchFunc(l.sorted, e, by)
+	}
+	if at < len(l.sorted)/2 {
 		copy(l.sorted[1:], l.sorted[:at])
 		l.sorted[0], l.sorted = nil, l.sorted[1:]
 	} else {

@@ -81,7 +81,7 @@ func (f *filter) matchesEvenIfDeleted(it *item) bool {
 		(f.GetVerdict() == v1.Verdict_VERDICT_UNSPECIFIED || it.verdict == f.GetVerdict()) &&
 		(f.GetCause() == "" || it.hasCause(f.GetCause())) &&
 		it.waits.Matches(f.GetWaited()) &&
-		f.selector.matches(it.labels) && f.query.matches(it)
+		f.selector.matches(it.labels, it.name) && f.query.matches(it)
 }
 
 func (f *filter) covers(id *identity) bool {

@@ -49,7 +49,8 @@ func TestASelectorMeansForDigestsWhatItMeansForLabels(t *testing.T) {
 		require.NoError(t, err)
 		history := new(labelHistory)
 		for _, set := range rapid.SliceOfN(rapid.MapOf(keys, values), 5, 10).Draw(t, "sandboxes") {
-			require.Equal(t, want.Matches(labels.Set(set)), got.matches(history.split("w", newLabelList(set))), set)
+			name := values.Draw(t, "name")
+			require.Equal(t, want.Matches(labels.Set(set)), got.matches(history.split("w", newLabelList(set, name)), name), set)
 		}
 	})
 }

@@ -91,7 +91,7 @@ func newItem(stored *store.Item) (*item, *v1.Sandbox) {
 	}
 	slices.Sort(causes)
 	it.causes = strings.Join(slices.Compact(causes), " ")
-	it.labels, it.pods = newLabelList(status.GetLabels()), newPodNames(status)
+	it.labels, it.pods = newLabelList(status.GetLabels(), it.name), newPodNames(status)
 	return it, status
 }
 

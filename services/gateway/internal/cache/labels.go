@@ -19,6 +19,8 @@ const (
 	digestBytes = len(hashPrefix) + 8
 	// ownValue stands in labelList.shared for the next value in labelList.own.
 	ownValue = "\xfe"
+	// nameValue stands there for the sandbox's name, which most platforms put in a label.
+	nameValue = "\xfd"
 )
 
 // The seed is secret, so nobody can choose labels that collide.
@@ -45,10 +47,14 @@ func isNumber(text string) bool {
 // own has the values that differ between them, such as an id.
 type labelList struct{ shared, own string }
 
-func newLabelList(set map[string]string) labelList {
+func newLabelList(set map[string]string, name string) labelList {
 	var shared []byte
 	for _, key := range slices.Sorted(maps.Keys(set)) {
-		shared = appendText(appendText(shared, digest(key)), digest(set[key]))
+		value := nameValue
+		if set[key] != name {
+			value = digest(set[key])
+		}
+		shared = appendText(appendText(shared, digest(key)), value)
 	}
 	return labelList{shared: string(shared)}
 }
@@ -112,20 +118,24 @@ func parseSelector(text string) (*selector, error) {
 }
 
 // A nil selector matches everything.
-func (s *selector) matches(list labelList) bool {
-	return s == nil || s.Matches(selectorLabels{s, list})
+func (s *selector) matches(list labelList, name string) bool {
+	return s == nil || s.Matches(selectorLabels{s, list, name})
 }
 
 // selectorLabels turns the digests that a selector names back into text. Any other value stays a digest, and so matches none of its values.
 type selectorLabels struct {
 	selector *selector
 	list     labelList
+	name     string
 }
 
 func (l selectorLabels) Lookup(key string) (string, bool) {
 	wanted := l.selector.digests[key]
 	for key, value := range l.list.all() {
 		if key == wanted {
+			if value == nameValue {
+				value = digest(l.name)
+			}
 			if text, named := l.selector.values[value]; named {
 				return text, true
 			}
