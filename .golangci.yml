@@ -22,7 +22,7 @@ linters:
       rules:
         pure-core:
           list-mode: lax
-          files: ["**/internal/observe/**", "**/internal/diagnose/**", "**/internal/fold/**", "!**/causesgen/**", "!$test"]
+          files: ["**/internal/observe/**", "**/internal/diagnose/**", "**/internal/fold/**", "**/internal/estimate/**", "**/internal/predict/**", "!**/causesgen/**", "!$test"]
           allow:
             - net/netip
           deny:
@@ -110,7 +110,7 @@ linters:
     presets:
       - std-error-handling
     rules:
-      - {linters: [forbidigo], path-except: 'services/internal/(observe|diagnose|fold)/'}
+      - {linters: [forbidigo], path-except: 'services/internal/(observe|diagnose|fold|estimate|predict)/'}
       - {linters: [forbidigo], path: '_test\.go'}
 
 formatters:
