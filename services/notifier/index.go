@@ -2,14 +2,12 @@ package notifier
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"sync"
 	"time"
 
 	storev1 "github.com/sandwatch/sandwatch/schemas/sandwatch/store/v1"
 	"github.com/sandwatch/sandwatch/services/internal/bus"
-	"github.com/sandwatch/sandwatch/services/internal/bus/eventlog"
 	"github.com/sandwatch/sandwatch/services/internal/bus/store"
 	"github.com/sandwatch/sandwatch/services/internal/fold"
 	"github.com/sandwatch/sandwatch/services/internal/freshness"
@@ -89,9 +87,7 @@ func (x *index) setFreshness(fresh freshness.Scopes) {
 }
 
 // follow calls loaded once. It returns when ctx ends, or with an error that retrying cannot help.
-func (x *index) follow(ctx context.Context, b *bus.Bus, monitor *freshness.Monitor, logger *slog.Logger, loaded func()) (fatal error) {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
+func (x *index) follow(ctx context.Context, b *bus.Bus, monitor *freshness.Monitor, logger *slog.Logger, loaded func()) error {
 	loaded = sync.OnceFunc(loaded)
 
 	newView := func(id uint64) store.View {
@@ -119,13 +115,7 @@ func (x *index) follow(ctx context.Context, b *bus.Bus, monitor *freshness.Monit
 			},
 		}
 	}
-	b.Store.Follow(ctx, store.Follower{Logger: logger, Log: b.Log, NewView: newView, RolledBack: monitor.RolledBack, Polled: func(err error) {
-		if format, ok := errors.AsType[*eventlog.FormatError](err); ok {
-			fatal = format
-			stop()
-		}
-	}})
-	return fatal
+	return b.Store.FollowWhileReadable(ctx, store.Follower{Logger: logger, Log: b.Log, NewView: newView, RolledBack: monitor.RolledBack})
 }
 
 func (x *index) apply(g *generation, change store.Change) {

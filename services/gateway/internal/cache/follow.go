@@ -2,22 +2,17 @@ package cache
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 
 	storev1 "github.com/sandwatch/sandwatch/schemas/sandwatch/store/v1"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/pipeline"
 	"github.com/sandwatch/sandwatch/services/internal/bus"
-	"github.com/sandwatch/sandwatch/services/internal/bus/eventlog"
 	"github.com/sandwatch/sandwatch/services/internal/bus/store"
 )
 
 // Follow keeps the cache a copy of the store, and calls loaded each time that a generation begins to serve.
 // It returns when ctx ends, or with an error that retrying cannot help.
-func (c *Cache) Follow(ctx context.Context, b *bus.Bus, monitor *pipeline.Monitor, logger *slog.Logger, loaded func()) (fatal error) {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-
+func (c *Cache) Follow(ctx context.Context, b *bus.Bus, monitor *pipeline.Monitor, logger *slog.Logger, loaded func()) error {
 	newView := func(generation uint64) store.View {
 		x := newIndex(b.Store.Bucket(generation))
 		// Heartbeats that are read while it loads say nothing of the copy that serves meanwhile.
@@ -45,11 +40,5 @@ func (c *Cache) Follow(ctx context.Context, b *bus.Bus, monitor *pipeline.Monito
 			},
 		}
 	}
-	b.Store.Follow(ctx, store.Follower{Logger: logger, Log: b.Log, NewView: newView, RolledBack: monitor.RolledBack, Polled: func(err error) {
-		if format, ok := errors.AsType[*eventlog.FormatError](err); ok {
-			fatal = format
-			stop()
-		}
-	}})
-	return fatal
+	return b.Store.FollowWhileReadable(ctx, store.Follower{Logger: logger, Log: b.Log, NewView: newView, RolledBack: monitor.RolledBack})
 }

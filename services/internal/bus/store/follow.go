@@ -59,6 +59,20 @@ func (s *Store) Follow(ctx context.Context, follower Follower) {
 	}
 }
 
+// FollowWhileReadable is Follow, but ends with a FormatError, which retrying cannot help. It takes over Polled.
+func (s *Store) FollowWhileReadable(ctx context.Context, follower Follower) (fatal error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	follower.Polled = func(err error) {
+		if format, ok := errors.AsType[*eventlog.FormatError](err); ok {
+			fatal = format
+			stop()
+		}
+	}
+	s.Follow(ctx, follower)
+	return fatal
+}
+
 type following struct {
 	Follower
 	store    *Store
