@@ -11,6 +11,7 @@ import (
 
 	"github.com/sandwatch/sandwatch/schemas/client"
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
+	"github.com/sandwatch/sandwatch/services/internal/cli/display"
 	"github.com/sandwatch/sandwatch/services/internal/cli/exitcode"
 	"github.com/sandwatch/sandwatch/services/internal/manifest"
 	"github.com/sandwatch/sandwatch/services/internal/text/textfile"
@@ -42,6 +43,7 @@ func (a *app) checkCommand() *cobra.Command {
 	command.Flags().VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
 	c.addSpecFlags(command)
 	command.Flags().StringVarP(&file, "file", "f", "", "a manifest in YAML or JSON, or - for standard input")
+	a.outputFlag(command, sandboxFormats)
 	return command
 }
 
@@ -86,7 +88,13 @@ func (a *app) check(ctx context.Context, asked *v1.CheckSandboxRequest) error {
 	if err != nil {
 		return asUsage(err)
 	}
-	if err := a.print(sandbox, a.stdout.Prediction(sandbox, time.Now())...); err != nil {
+	lines := a.stdout.Prediction(sandbox, time.Now())
+	if a.layout != "" {
+		// A row or a name alone would pass for a sandbox that exists.
+		a.stderr.Note(display.Verdict(sandbox.GetVerdict()).Style, display.PredictionHeadline(sandbox))
+		lines = a.table([]*v1.Sandbox{sandbox}, time.Now())
+	}
+	if err := a.print(sandbox, lines...); err != nil {
 		return err
 	}
 	if sandbox.GetVerdict() == v1.Verdict_VERDICT_NEEDS_ACTION {

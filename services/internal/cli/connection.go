@@ -3,9 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/sandwatch/sandwatch/schemas/client"
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
@@ -20,15 +22,15 @@ type connection struct {
 	gateway, token, caFile        string
 	tokenFile                     string
 	workspace, cluster, namespace string
+	allWorkspaces                 bool
 	// savedGateway is the one that needs no flag. It is set by client.
 	savedGateway string
 }
 
-// clientFlags gives a command, and those below it, every client flag.
+// clientFlags gives a command, and those below it, the flags that choose a gateway and sandboxes.
 func (a *app) clientFlags(command *cobra.Command) {
 	a.gatewayFlags(command)
 	a.scopeFlags(command)
-	a.outputFlag(command)
 }
 
 func (a *app) gatewayFlags(command *cobra.Command) {
@@ -46,11 +48,32 @@ func (a *app) credentialFlags(command *cobra.Command) {
 
 func (a *app) scopeFlags(command *cobra.Command) {
 	flags := command.PersistentFlags()
-	flags.StringVarP(&a.workspace, "workspace", "w", "", "only this workspace")
+	flags.VarP((*workspaceValue)(&a.workspace), "workspace", "w", "only this workspace")
 	flags.StringVar(&a.cluster, "cluster", "", "only this cluster")
 	flags.StringVarP(&a.namespace, "namespace", "n", "", "only this Kubernetes namespace")
 	_ = command.RegisterFlagCompletionFunc("workspace", a.completeFrom((*v1.Sandbox).GetWorkspace))
 	_ = command.RegisterFlagCompletionFunc("namespace", a.completeFrom((*v1.Sandbox).GetNamespace))
+}
+
+// allWorkspacesFlag also answers to kubectl's name for -A.
+func (a *app) allWorkspacesFlag(command *cobra.Command) {
+	command.Flags().BoolVarP(&a.allWorkspaces, "all-workspaces", "A", false, "every workspace, even if a default is set")
+	command.Flags().SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if name == "all-namespaces" {
+			return "all-workspaces"
+		}
+		return pflag.NormalizedName(name)
+	})
+}
+
+// applyAllWorkspaces says so when a namespace still applies, since kubectl's -A would drop it.
+func (a *app) applyAllWorkspaces() {
+	if !a.allWorkspaces {
+		return
+	}
+	if a.workspace = ""; a.namespace != "" {
+		a.stderr.Note(display.Faint, fmt.Sprintf("note: -A keeps to the namespace %q; for all of them, give --namespace=''", a.namespace))
+	}
 }
 
 // client returns a client of the chosen gateway. Return its errors as they are: Main words them.

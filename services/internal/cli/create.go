@@ -58,6 +58,7 @@ func (a *app) createCommand() *cobra.Command {
 	}
 	c.addSpecFlags(command)
 	c.addWaitFlags(command)
+	a.outputFlag(command, outcomeFormats)
 	return command
 }
 

@@ -40,6 +40,7 @@ func (a *app) deleteCommand() *cobra.Command {
 	}
 	command.Flags().BoolVar(&d.detach, "detach", false, "return once the deletion is recorded")
 	command.Flags().Var(&d.timeout, "timeout", "how long to wait for the pods to go")
+	a.outputFlag(command, outcomeFormats)
 	return command
 }
 

@@ -41,6 +41,7 @@ func (a *app) eventsCommand() *cobra.Command {
 	}
 	command.Flags().BoolVarP(&follow, "follow", "f", false, "keep showing what happens")
 	command.Flags().StringVar(&file, "file", "", "read this `export`, or - for standard input, and ask no gateway")
+	a.outputFlag(command, plainFormats)
 	return command
 }
 
@@ -54,7 +55,7 @@ func (a *app) streamEvents(ctx context.Context, request *v1.StreamTimelineReques
 	for batch, err := range gateway.Timeline(ctx, request) {
 		switch {
 		case err != nil:
-			return err
+			return a.lookupError(ctx, gateway, request.GetScope().GetName(), err)
 		case !request.GetFollow():
 			return a.printTimeline(batch, time.Now())
 		case last == nil && batch.GetExpired():

@@ -49,6 +49,8 @@ func (a *app) explainCommand() *cobra.Command {
 				return a.explainFile(command.Context(), args[0], configPath)
 			case strings.TrimSpace(message.Text+message.Reason) == "":
 				return Usagef("give a file of kubectl output, - for standard input, or --message")
+			case a.layout == namesOnly:
+				return Usagef("--output: a message names no sandbox, so use %s", plainFormats)
 			}
 			return a.explainMessage(message)
 		},
@@ -58,7 +60,7 @@ func (a *app) explainCommand() *cobra.Command {
 	flags.StringVar(&message.Reason, "reason", "", "that message's reason, such as FailedScheduling")
 	flags.StringVar(&message.Image, "image", "", "the image `reference` that it is about, if it names none")
 	flags.StringVar(&configPath, "config", "", "the configuration `file`, for its profiles, cluster and autoscaler")
-	a.outputFlag(command)
+	a.outputFlag(command, sandboxFormats)
 	return command
 }
 
@@ -103,6 +105,9 @@ func (a *app) explainFile(ctx context.Context, path, configPath string) error {
 	}()
 	if a.output != display.Table {
 		return cmp.Or(display.EncodeEach(a.stdout, a.output, statuses(ctx, results)), ctx.Err())
+	}
+	if a.layout != "" {
+		return cmp.Or(a.printSandboxes(slices.Collect(statuses(ctx, results)), saved.SavedAt()), ctx.Err())
 	}
 	return cmp.Or(a.printExplanation(ctx, results, saved.SavedAt()), ctx.Err())
 }

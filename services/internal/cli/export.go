@@ -34,7 +34,7 @@ func (a *app) exportCommand() *cobra.Command {
 					_, err = a.streams.Out.Write(display.EscapeControls([]byte(piece.GetLines())))
 				}
 				if err != nil {
-					return err
+					return a.lookupError(command.Context(), gateway, a.scope(args).GetName(), err)
 				}
 				empty, last = empty && piece.GetLines() == "", piece
 			}

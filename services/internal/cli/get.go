@@ -16,7 +16,7 @@ import (
 )
 
 func (a *app) getCommand() *cobra.Command {
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use:               "get NAME...",
 		Aliases:           []string{"describe"},
 		Short:             "Show a sandbox's steps, what blocks it, and what to change",
@@ -24,6 +24,8 @@ func (a *app) getCommand() *cobra.Command {
 		ValidArgsFunction: a.completeFrom(history.ShownName),
 		RunE:              a.withGateway(a.get),
 	}
+	a.outputFlag(command, sandboxFormats)
+	return command
 }
 
 // get goes on past a name that is missing or ambiguous, as kubectl does.
@@ -39,25 +41,24 @@ func (a *app) get(ctx context.Context, gateway *client.Client, names []string) e
 		case err == nil:
 			sandboxes = append(sandboxes, sandbox)
 		case code == connect.CodeNotFound, code == connect.CodeFailedPrecondition:
-			fail(err)
+			fail(a.lookupError(ctx, gateway, name, err))
 		default:
 			return err
 		}
-	}
-	if len(sandboxes) == 0 {
-		return failure
 	}
 	return cmp.Or(a.printFound(sandboxes, len(names) > 1), failure)
 }
 
 // printFound writes an array whenever several were asked for, so that a program knows the shape beforehand.
 func (a *app) printFound(sandboxes []*v1.Sandbox, several bool) error {
-	now := time.Now()
-	if a.layout != "" {
+	switch {
+	case several && a.output != display.Table:
+		return display.EncodeAll(a.stdout, a.output, sandboxes)
+	case len(sandboxes) == 0:
+		return nil
+	case a.layout != "":
 		defer a.stderr.Caveats(slices.ContainsFunc(sandboxes, (*v1.Sandbox).GetStale), slices.ContainsFunc(sandboxes, (*v1.Sandbox).GetRecording))
+		return a.stdout.Print(a.tableInOrder(sandboxes, time.Now())...)
 	}
-	if a.layout != "" || several && a.output != display.Table {
-		return a.printSandboxes(sandboxes, now)
-	}
-	return a.print(sandboxes[0], a.stdout.Sandboxes(sandboxes, now)...)
+	return a.print(sandboxes[0], a.stdout.Sandboxes(sandboxes, time.Now())...)
 }

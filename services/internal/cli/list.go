@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -10,26 +12,30 @@ import (
 	"github.com/sandwatch/sandwatch/schemas/client"
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 	"github.com/sandwatch/sandwatch/services/internal/cli/display"
+	"github.com/sandwatch/sandwatch/services/internal/history"
 )
 
 func (a *app) listCommand() *cobra.Command {
 	var (
-		allWorkspaces, deleted, watch bool
-		mainCause, selector, query    string
-		state                         stateFlags
+		deleted, watch             bool
+		mainCause, selector, query string
+		state                      stateFlags
 	)
 	command := &cobra.Command{
 		Use:     "list",
 		Aliases: []string{"ls"},
 		Short:   "List sandboxes, with what blocks each",
-		Args:    cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return Usagef("unexpected %q: list takes no names; use --search, or `sandwatch sandbox get`", args[0])
+			}
+			return nil
+		},
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.withGateway(func(ctx context.Context, gateway *client.Client, _ []string) error {
 			filter := a.filter()
 			filter.Blocked, filter.Cause, filter.Verdict = state.blocked, state.cause, v1.Verdict(state.verdict)
 			filter.MainCause, filter.Selector, filter.Query, filter.IncludeDeleted = mainCause, selector, query, deleted
-			if allWorkspaces {
-				filter.Workspace = ""
-			}
 			if watch {
 				return asUsage(a.watchList(ctx, gateway, filter))
 			}
@@ -43,7 +49,8 @@ func (a *app) listCommand() *cobra.Command {
 		}),
 	}
 	flags := command.Flags()
-	flags.BoolVarP(&allWorkspaces, "all-workspaces", "A", false, "every workspace, even if a default is set")
+	a.allWorkspacesFlag(command)
+	a.outputFlag(command, sandboxFormats)
 	state.add(command)
 	causeFlag(command, &mainCause, "main-cause", "only sandboxes that the summary counts under this cause `code`")
 	flags.StringVarP(&selector, "selector", "l", "", "only sandboxes whose labels match, such as team=a")
@@ -53,13 +60,20 @@ func (a *app) listCommand() *cobra.Command {
 	return command
 }
 
-// noSandboxes warns of a habit from kubectl: a platform such as OpenShell keeps many workspaces in one namespace.
 func (a *app) noSandboxes() string {
-	const none = "No sandboxes found."
-	if a.namespace == "" || a.workspace != "" {
-		return none
+	return strings.TrimSpace("No sandboxes found. " + a.narrowedBy())
+}
+
+// narrowedBy says why an answer may be empty. With kubectl's habits -n is given a workspace, but a platform such as
+// OpenShell keeps many of those in one namespace.
+func (a *app) narrowedBy() string {
+	switch {
+	case a.namespace != "" && a.workspace == "":
+		return fmt.Sprintf("Only the Kubernetes namespace %q was searched; for a workspace, use --workspace.", a.namespace)
+	case a.cluster != "":
+		return fmt.Sprintf("Only the cluster %q was searched.", a.cluster)
 	}
-	return fmt.Sprintf("%s Only the Kubernetes namespace %q was searched; for a workspace, use --workspace.", none, a.namespace)
+	return ""
 }
 
 func (a *app) noteNoSuchWorkspace(absent bool, filter *v1.Filter) {
@@ -82,11 +96,15 @@ func (a *app) printSandboxes(sandboxes []*v1.Sandbox, now time.Time) error {
 
 // table draws sandboxes in the chosen layout.
 func (a *app) table(sandboxes []*v1.Sandbox, now time.Time) []string {
+	return a.tableInOrder(history.SortByShownName(sandboxes), now)
+}
+
+func (a *app) tableInOrder(sandboxes []*v1.Sandbox, now time.Time) []string {
 	switch a.layout {
 	case wide:
 		return a.stdout.WideList(sandboxes, now)
 	case namesOnly:
 		return display.Names(sandboxes)
 	}
-	return a.stdout.List(sandboxes, now)
+	return a.stdout.ListInOrder(slices.Values(sandboxes), now)
 }

@@ -2,8 +2,9 @@ package cli
 
 import (
 	"cmp"
-	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,40 +19,57 @@ const (
 	namesOnly layout = "name"
 )
 
-// outputChoice is the value of --output.
+// formats is what a command's --output offers.
+type formats []string
+
+var (
+	// sandboxFormats are for a result that is sandboxes.
+	sandboxFormats = formats{"table", "wide", "name", "json", "yaml"}
+	// outcomeFormats are for a line on what became of a sandbox.
+	outcomeFormats = formats{"table", "name", "json", "yaml"}
+	// plainFormats are for any other result.
+	plainFormats = formats{"table", "json", "yaml"}
+)
+
+func (f formats) String() string {
+	return strings.Join(f[:len(f)-1], ", ") + " or " + f[len(f)-1]
+}
+
+// outputChoice is what --output asked for.
 type outputChoice struct {
 	output display.Format
 	layout layout
 }
 
-func (o *outputChoice) String() string { return cmp.Or(string(o.layout), string(o.output)) }
+// outputValue is one command's --output.
+type outputValue struct {
+	*outputChoice
+	offered formats
+}
 
-func (o *outputChoice) Type() string { return "format" }
+func (o outputValue) String() string { return cmp.Or(string(o.layout), string(o.output)) }
 
-func (o *outputChoice) Set(value string) error {
-	switch value {
-	case string(display.Table), string(display.JSON), string(display.YAML):
-		*o = outputChoice{output: display.Format(value)}
-	case string(wide), string(namesOnly):
-		*o = outputChoice{display.Table, layout(value)}
+func (o outputValue) Type() string { return "format" }
+
+func (o outputValue) Set(value string) error {
+	switch isLayout := value == string(wide) || value == string(namesOnly); {
+	case slices.Contains(o.offered, value) && isLayout:
+		*o.outputChoice = outputChoice{display.Table, layout(value)}
+	case slices.Contains(o.offered, value):
+		*o.outputChoice = outputChoice{output: display.Format(value)}
+	case value == string(wide):
+		// There is no more to show, and a table cannot mislead a program as it would in place of names.
+		*o.outputChoice = outputChoice{output: display.Table}
+	case value == string(namesOnly):
+		return fmt.Errorf("this command prints no names of sandboxes, so use %s", o.offered)
 	default:
-		return errors.New("use table, json or yaml, or else wide or name")
+		return fmt.Errorf("use %s", o.offered)
 	}
 	return nil
 }
 
-func (a *app) outputFlag(command *cobra.Command) {
-	command.PersistentFlags().VarP(&a.outputChoice, "output", "o", "table, wide, name, json or yaml")
-	_ = command.RegisterFlagCompletionFunc("output",
-		cobra.FixedCompletions([]string{"table", "wide", "name", "json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
-}
-
-// checkOutput refuses `-o name` where a program would take a table for names. `-o wide` is the table wherever there is no more to show.
-func (a *app) checkOutput(command *cobra.Command) error {
-	printsNames := slices.Contains([]string{"list", "get", "wait", "create", "delete", "replay"}, command.Name()) ||
-		command.Name() == "report" && command.Flags().NArg() > 0
-	if a.layout == namesOnly && !printsNames {
-		return Usagef("--output: %s prints no names of sandboxes, so use table, json or yaml", command.Name())
-	}
-	return nil
+// outputFlag declares the formats that a command takes.
+func (a *app) outputFlag(command *cobra.Command, offered formats) {
+	command.Flags().VarP(outputValue{&a.outputChoice, offered}, "output", "o", offered.String())
+	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(offered, cobra.ShellCompDirectiveNoFileComp))
 }

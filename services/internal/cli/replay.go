@@ -52,6 +52,8 @@ func (a *app) replayCommand() *cobra.Command {
 		},
 	}
 	a.clientFlags(command)
+	a.allWorkspacesFlag(command)
+	a.outputFlag(command, sandboxFormats)
 	command.Flags().StringVar(&file, "file", "", "read this `export`, or - for standard input, and ask no gateway")
 	command.Flags().Var(&until, "until", `stop at this time or log position, such as 03:00, "2h ago" or 412`)
 	command.Flags().BoolVar(&live, "live", false, "leave out the sandboxes that were deleted by then")
@@ -67,7 +69,7 @@ func (a *app) replay(ctx context.Context, file string, request *v1.ReplayRequest
 			return nil, time.Time{}, err
 		}
 		replay, err := gateway.Replay(ctx, request)
-		return replay, time.Now(), err
+		return replay, time.Now(), a.lookupError(ctx, gateway, request.GetScope().GetName(), err)
 	}
 	facts, endAt, err := a.readExport(ctx, file, request.GetScope())
 	if err != nil {

@@ -81,9 +81,11 @@ func (a *app) rootCommand() *cobra.Command {
 			if err := a.readEnvironment(command); err != nil {
 				return err
 			}
-			return a.checkOutput(command)
+			a.applyAllWorkspaces()
+			return nil
 		},
 	}
+	root.SetFlagErrorFunc(hintAtFlag)
 	root.SetVersionTemplate("sandwatch {{.Version}}\n")
 	root.AddCommand(
 		a.sandboxCommand(),
@@ -141,6 +143,9 @@ func wrapCommands(command *cobra.Command, started *bool) {
 func knownSubcommand(command *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
+	}
+	if instead := commandHints[args[0]]; instead != "" {
+		return Usagef("unknown command %q (did you mean `%s`?)", args[0], instead)
 	}
 	command.SuggestionsMinimumDistance = 2
 	if near := command.SuggestionsFor(args[0]); len(near) > 0 {

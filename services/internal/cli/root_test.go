@@ -37,9 +37,18 @@ func TestAFailureIsOneLineWithItsExitCode(t *testing.T) {
 		{"a missing name is wrong usage", "sandbox get", "", 2, "sandwatch sandbox list"},
 		{"a verdict that does not exist lists those that do", "sandbox list --verdict stuck", "", 2, "waiting, unknown, needs-action"},
 		{"a replay knows the causes without a gateway", "replay --cause no_memory", "", 2, `no cause "no_memory"`},
-		{"names are refused where there are none", "sandbox summary -o name", "", 2, "summary prints no names"},
-		{"a summary cannot begin in the future", "sandbox summary --since 2999-01-01", "", 2, "in the future"},
-		{"an unknown format lists the known", "sandbox list -o xml", "", 2, "table, json or yaml"},
+		{"names are refused where there are none", "sandbox summary -o name", "", 2, "prints no names"},
+		{"a report has names only in a row", "sandbox report -o name", "", 2, "add its cause"},
+		{"one message has none", "explain --message x -o name", "", 2, "names no sandbox"},
+		{"a report takes one row", "sandbox report --since 2h ago x", "", 2, "one row"},
+		{"a list takes no name", "sandbox list big", "", 2, "use --search"},
+		{"kubectl's -w points to --watch", "sandbox list -w", "", 2, "--watch"},
+		{"and does not swallow the next flag", "sandbox list -w -A", "", 2, "--watch"},
+		{"kubectl's context does not apply", "sandbox list --context prod", "", 2, "reads no kubeconfig"},
+		{"kubectl's selector is the list's", "sandbox get -l a=b", "", 2, "list` takes -l"},
+		{"kubectl's version is a flag", "version", "", 2, "`sandwatch --version`"},
+		{"a summary cannot begin in the future", "sandbox summary --since 2999-01-01", "", 2, "more than a year in the future"},
+		{"an unknown format lists the known", "sandbox list -o xml", "", 2, "table, wide, name, json or yaml"},
 		{"a bad variable is named", "sandbox wait a", "SANDWATCH_TIMEOUT=soon", 2, "SANDWATCH_TIMEOUT"},
 		{"a summary's --since needs a unit", "sandbox summary --since 24", "", 2, "with its unit, such as 24h"},
 		{"and offers only what it accepts", "sandbox summary --since 1M", "", 2, "with its unit, such as 24h"},
@@ -89,6 +98,12 @@ func TestListHonoursADefaultWorkspaceUnlessAskedForAll(t *testing.T) {
 	assert.Contains(t, got.stderr, "stale", "even an empty answer says so")
 	shell.run(t, "sandbox", "list", "--all-workspaces")
 	assert.Empty(t, gateway.filter.GetWorkspace())
+
+	shell.env = append(shell.env, "SANDWATCH_NAMESPACE=pods")
+	assert.Contains(t, shell.run(t, "sandbox", "list", "--all-namespaces").stderr, `-A keeps to the namespace "pods"`)
+	assert.Empty(t, gateway.filter.GetWorkspace())
+	assert.NotContains(t, shell.run(t, "sandbox", "list", "-A", "--namespace=").stderr, "pods")
+	assert.Empty(t, gateway.filter.GetNamespace())
 }
 
 func TestAPipedWatchWritesOneLineAChange(t *testing.T) {

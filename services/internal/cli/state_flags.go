@@ -29,11 +29,14 @@ func (f *stateFlags) add(command *cobra.Command) {
 
 func causeFlag(command *cobra.Command, code *string, name, usage string) {
 	command.Flags().StringVar(code, name, "", usage)
-	var codes []string
+	_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(causeCodes(), cobra.ShellCompDirectiveNoFileComp))
+}
+
+func causeCodes() (codes []string) {
 	for _, cause := range diagnose.Causes() {
 		codes = append(codes, cause.Code)
 	}
-	_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(codes, cobra.ShellCompDirectiveNoFileComp))
+	return codes
 }
 
 func (f *stateFlags) any() bool { return *f != stateFlags{} }

@@ -30,7 +30,7 @@ func (a *app) statusCommand() *cobra.Command {
 		}),
 	}
 	a.gatewayFlags(command)
-	a.outputFlag(command)
+	a.outputFlag(command, plainFormats)
 	return command
 }
 

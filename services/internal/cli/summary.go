@@ -14,9 +14,8 @@ import (
 
 func (a *app) summaryCommand() *cobra.Command {
 	var (
-		since         timeflag.Time
-		allWorkspaces bool
-		selector      string
+		since    timeflag.Time
+		selector string
 	)
 	command := &cobra.Command{
 		Use:   "summary",
@@ -27,9 +26,7 @@ func (a *app) summaryCommand() *cobra.Command {
 				return Usagef("--since: %w", err)
 			}
 			request := &v1.GetSummaryRequest{Filter: a.filter(), Since: since.GetTime()}
-			if request.Filter.Selector = selector; allWorkspaces {
-				request.Filter.Workspace = ""
-			}
+			request.Filter.Selector = selector
 			summary, err := gateway.Summary(ctx, request)
 			if err != nil {
 				return asUsage(err)
@@ -45,7 +42,8 @@ func (a *app) summaryCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.Var(&since, "since", "deleted sandboxes too, as far back as this, such as 24h")
-	flags.BoolVarP(&allWorkspaces, "all-workspaces", "A", false, "every workspace, even if a default is set")
+	a.allWorkspacesFlag(command)
+	a.outputFlag(command, plainFormats)
 	flags.StringVarP(&selector, "selector", "l", "", "only sandboxes whose labels match, such as team=a")
 	return command
 }

@@ -29,12 +29,13 @@ func (a *app) waitCommand() *cobra.Command {
 			target := wait.ForName(filter, options.Timeout, func() (*v1.Sandbox, error) { return gateway.Get(ctx, a.lookup(name)) })
 			sandbox, outcome, err := wait.Follow(ctx, gateway, target, options, a.stderr)
 			if err != nil {
-				return err
+				return a.lookupError(ctx, gateway, name, err)
 			}
 			return a.finishWait(name, sandbox, outcome, a.resumeHint(name, cmp.Or(sandbox.GetWorkspace(), a.workspace), outcome))
 		}),
 	}
 	waitFlags(command, &options)
+	a.outputFlag(command, outcomeFormats)
 	return command
 }
 

@@ -32,7 +32,7 @@ func (a *app) whoamiCommand() *cobra.Command {
 	}
 	command.Flags().BoolVar(&printToken, "print-token", false, "print your token instead, for the page or for curl")
 	a.gatewayFlags(command)
-	a.outputFlag(command)
+	a.outputFlag(command, plainFormats)
 	return command
 }
 

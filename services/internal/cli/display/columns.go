@@ -46,6 +46,33 @@ func minWidth(widths []int, lastColumn int) int {
 // align makes every row fit one line of a terminal: the last column gives way first, then the widest of the others.
 func (s *Screen) align(rows [][]Cell) []string { return s.alignWithin(s.Width(), rows) }
 
+// wholeTable cuts nothing, for a table whose names are typed into the next command and whose numbers mean nothing in part.
+// A long name is left for the terminal to wrap, so that it can be copied. Where the numbers leave it no room,
+// each row gets its name on one line, and its other cells beneath, each after its heading.
+func (s *Screen) wholeTable(rows [][]Cell, nameColumn int) []string {
+	if s.Width() == 0 || minWidth(columnWidths(rows), minLastColumn) <= s.Width() {
+		return s.alignWithin(0, rows)
+	}
+	const margin = "  "
+	lines := s.paragraph(Bold, "", rows[0][nameColumn].Text)
+	for _, row := range rows[1:] {
+		lines = append(lines, s.Paint(row[nameColumn].Style, Clean(strings.TrimSpace(row[nameColumn].Text))))
+		line := ""
+		for i, cell := range row {
+			if i == nameColumn {
+				continue
+			}
+			pair := s.Paint(Faint, strings.ToLower(rows[0][i].Text)) + " " + s.Paint(cell.Style, Clean(cell.Text))
+			if line != "" && ansi.StringWidth(line+margin+pair) > s.Width() {
+				lines, line = append(lines, line), ""
+			}
+			line += margin + pair
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
 // alignWithin cuts nothing if the limit is zero.
 func (s *Screen) alignWithin(limit int, rows [][]Cell) []string {
 	widths := columnWidths(rows)

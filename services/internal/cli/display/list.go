@@ -64,10 +64,10 @@ func (s *Screen) ListInOrder(sandboxes iter.Seq[*v1.Sandbox], now time.Time) []s
 	return lines
 }
 
-// WideList is List with each sandbox's nodes and Kubernetes' own message. It cuts nothing, and a terminal gets the reason and the message beneath.
+// WideList is ListInOrder with each sandbox's nodes and Kubernetes' own message. It cuts nothing, and a terminal gets the reason and the message beneath.
 func (s *Screen) WideList(sandboxes []*v1.Sandbox, now time.Time) []string {
 	rows := [][]Cell{headings("CLUSTER", "WORKSPACE", "NAME", "PLATFORM", "STATUS", "AGE", "NODE", "REASON", "MESSAGE")}
-	for _, sandbox := range history.SortByShownName(sandboxes) {
+	for _, sandbox := range sandboxes {
 		row := listRow(sandbox, now)
 		row = slices.Insert(row, len(row)-1, Cell{Text: nodesOf(sandbox)})
 		rows = append(rows, append(row, Cell{Text: mainMessage(sandbox)}))
@@ -97,15 +97,6 @@ func (s *Screen) Sandboxes(sandboxes []*v1.Sandbox, now time.Time) []string {
 			lines = append(lines, "")
 		}
 		lines = append(lines, s.Sandbox(sandbox, now)...)
-	}
-	return lines
-}
-
-// Names is one line a sandbox, with only the name that other commands take.
-func Names(sandboxes []*v1.Sandbox) []string {
-	var lines []string
-	for _, sandbox := range history.SortByShownName(sandboxes) {
-		lines = append(lines, Clean(history.ShownName(sandbox)))
 	}
 	return lines
 }

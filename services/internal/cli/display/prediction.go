@@ -16,12 +16,17 @@ var predictions = map[v1.Verdict]string{
 	v1.Verdict_VERDICT_UNKNOWN:      "It may not start.",
 }
 
+// PredictionHeadline says whether the sandbox would start.
+func PredictionHeadline(sandbox *v1.Sandbox) string {
+	return predictions[sandbox.GetVerdict()] + " This is a prediction: nothing was created."
+}
+
 // Prediction draws the status that a sandbox would have, and what was not checked.
 func (s *Screen) Prediction(sandbox *v1.Sandbox, now time.Time) []string {
 	shown := proto.CloneOf(sandbox)
 	shown.Pods = nil
 	lines := slices.Concat(
-		s.paragraph(Verdict(sandbox.GetVerdict()).Style, "", predictions[sandbox.GetVerdict()]+" This is a prediction: nothing was created."),
+		s.paragraph(Verdict(sandbox.GetVerdict()).Style, "", PredictionHeadline(sandbox)),
 		[]string{""}, s.Sandbox(shown, now), []string{"", s.Paint(Faint, "Not checked")},
 	)
 	for _, sentence := range sandbox.GetNotChecked() {

@@ -24,7 +24,6 @@ func (s *Screen) Report(report *v1.GetReportResponse, zone *time.Location) []str
 
 func (s *Screen) reportGroups(report *v1.GetReportResponse) []string {
 	groups := report.GetGroups()
-	// The name is last, so that a long image gives way before any number does.
 	rows := [][]Cell{headings("SANDBOXES", "WAITED", "RECOVERED", "ABANDONED", "WAITING", strings.ToUpper(report.GetBy()))}
 	add := func(group *v1.ReportGroup, name string, style Style) {
 		rows = append(rows, []Cell{
@@ -32,16 +31,20 @@ func (s *Screen) reportGroups(report *v1.GetReportResponse) []string {
 			{fmt.Sprint(group.GetRecovered()), style}, {fmt.Sprint(group.GetAbandoned()), style}, {fmt.Sprint(group.GetWaiting()), style}, {name, style},
 		})
 	}
+	how := "To list a row's sandboxes, add its " + report.GetBy() + " to this command."
 	for _, group := range groups {
 		elsewhere := slices.ContainsFunc(groups, func(other *v1.ReportGroup) bool {
 			return other.GetCluster() != "" && group.GetCluster() != "" && other.GetCluster() != group.GetCluster()
 		})
+		if elsewhere {
+			how = "To list a row's sandboxes, add its " + report.GetBy() + " and its --cluster to this command."
+		}
 		add(group, group.GetKey()+when(elsewhere, " in "+group.GetCluster()), Plain)
 	}
 	if len(groups) > 1 {
 		add(report.GetTotal(), "in all"+when(report.GetOmittedGroups() > 0, fmt.Sprintf(", with %d more rows", report.GetOmittedGroups())), Bold)
 	}
-	return append(s.align(rows), s.paragraph(Faint, "", "To list a row's sandboxes, add its "+report.GetBy()+" to this command.")...)
+	return append(s.wholeTable(rows, len(rows[0])-1), s.paragraph(Faint, "", how)...)
 }
 
 // timeWaited goes on in hours, since a fleet's sum can be more than a Duration holds, and capacity is bought by the hour.
@@ -81,5 +84,5 @@ func (s *Screen) stepTimes(steps []*v1.StepTimes) []string {
 		rows = append(rows, slices.Concat([]Cell{{when(i > 0, "  ") + step.GetStep(), Plain}}, cells(step.GetWindow()), cells(step.GetBefore())))
 	}
 	counts := fmt.Sprintf("%d became ready, and %d in the window of the same length before.", steps[0].GetWindow().GetCount(), steps[0].GetBefore().GetCount())
-	return slices.Concat([]string{""}, s.align(rows), s.paragraph(Faint, "", counts))
+	return slices.Concat([]string{""}, s.wholeTable(rows, 0), s.paragraph(Faint, "", counts))
 }

@@ -45,6 +45,7 @@ func (s *Screen) Sandbox(sandbox *v1.Sandbox, now time.Time) []string {
 	field("Cluster", joinNonEmpty(", namespace ", sandbox.GetCluster(), sandbox.GetNamespace()))
 	field("Claim", sandbox.GetClaim())
 	field("Sandbox", when(history.ShownName(sandbox) != sandbox.GetName(), sandbox.GetName()))
+	field("ID", when(sandbox.GetId() != sandbox.GetName() && sandbox.GetId() != sandbox.GetClaim(), sandbox.GetId()))
 	field("Warm pool", sandbox.GetWarmPool())
 	field("Image", sandbox.GetImage())
 	field("Labels", labels(sandbox.GetLabels()))

@@ -44,7 +44,12 @@ func (t *Time) Set(text string) error {
 // CheckPast refuses a time that has not come yet.
 func (t *Time) CheckPast(now time.Time) error {
 	if at := t.GetTime(); at != nil && at.AsTime().After(now) {
-		return fmt.Errorf("%q is %s in the future; give a time that has passed, or a length such as 24h", t.text, duration.Format(at.AsTime().Sub(now)))
+		// The distance shows a slip of the zone. That of a far date could be more than a Duration holds.
+		ahead := "more than a year"
+		if at.AsTime().Before(now.AddDate(1, 0, 0)) {
+			ahead = duration.Format(at.AsTime().Sub(now))
+		}
+		return fmt.Errorf("%q is %s in the future; give a time that has passed, or a length such as 24h", t.text, ahead)
 	}
 	return nil
 }
