@@ -33,9 +33,12 @@ func (p *pod) pullFails(container *v1.Container) bool {
 	return strings.HasPrefix(last.GetMessage(), "Failed to pull image")
 }
 
-// lastImageEvent returns the newest Event, other than a back-off, about an image of a container or, with no name, of the pod.
+// lastImageEvent returns the newest Event about an image of a container or, with no name, of the pod.
+// Neither a back-off nor a new try says how a pull went.
 func (p *pod) lastImageEvent(container, image string) *v1.Event {
-	return p.newestEvent(func(e *v1.Event) bool { return e.GetContainer() == container && mentions(e, image) && !isBackOff(e) })
+	return p.newestEvent(func(e *v1.Event) bool {
+		return e.GetContainer() == container && mentions(e, image) && !isBackOff(e) && e.GetReason() != "Pulling"
+	})
 }
 
 func isPullFailure(event *v1.Event) bool {

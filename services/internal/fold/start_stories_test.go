@@ -108,6 +108,16 @@ var podStories = []startStory{
 		bootstrapped(s).Event("Pulling", "workspace", `Pulling image "registry.test/workload:1"`)
 		s.Wait(10 * time.Minute)
 	}, "unknown workspace:pull_stalled", "more than 10m"},
+	{"a retry that comes before the first failure's state clears nothing", func(s *story) {
+		pod := bootstrapped(s).Event("Failed", "workspace", deniedFull)
+		s.Wait(12 * time.Second)
+		pod.Event("Pulling", "workspace", `Pulling image "registry.test/workload:1"`)
+	}, "needs_action workspace:image_unauthorized", ""},
+	{"but its success does", func(s *story) {
+		pod := bootstrapped(s).Event("Failed", "workspace", deniedFull)
+		s.Wait(12 * time.Second)
+		pod.Event("Pulling", "workspace", `Pulling image "registry.test/workload:1"`).Event("Pulled", "workspace", pulled)
+	}, "progressing", "workspace"},
 	{"a node that is silent about a pod", func(s *story) { placed(s); s.Wait(2 * time.Minute) }, "unknown start_stalled", "preparing the pod"},
 	{"gets longer if there is a volume to attach", func(s *story) { placed(s, withStorage); s.Wait(9 * time.Minute) }, "progressing", "preparing the pod"},
 	{"a hook that hangs", func(s *story) { initialized(s, withHook).Event("Pulled", "main", pulled); s.Wait(2 * time.Minute) },
