@@ -34,7 +34,7 @@ type factorTable struct {
 	all   map[key]*factorCounts
 	total int
 	// blocked is by cause.
-	blocked map[string]map[key]factorCounts
+	blocked map[string]map[key]*factorCounts
 	// Neighbours in a scan mostly share a workspace and an image, and every summary counts them all.
 	lastKey key
 	last    *factorCounts
@@ -47,7 +47,7 @@ func NewFactors(withNodes bool) *Factors {
 	f := &Factors{}
 	for _, by := range []string{ByNode, ByImage, ByWorkspace} {
 		if by != ByNode || withNodes {
-			f.tables = append(f.tables, &factorTable{by: by, all: map[key]*factorCounts{}, blocked: map[string]map[key]factorCounts{}})
+			f.tables = append(f.tables, &factorTable{by: by, all: map[key]*factorCounts{}, blocked: map[string]map[key]*factorCounts{}})
 		}
 	}
 	return f
@@ -96,23 +96,30 @@ func (t *factorTable) add(s *unpacked, waits []wait, startedWith key) {
 		if k != startedWith && !slices.ContainsFunc(waits[:i], sameKey) {
 			t.count(k)
 		}
-		if t.blocked[cause] == nil {
-			t.blocked[cause] = map[key]factorCounts{}
+		byKey := t.blocked[cause]
+		if byKey == nil {
+			byKey = map[key]*factorCounts{}
+			t.blocked[cause] = byKey
 		}
-		counts := t.blocked[cause][k]
+		counts := countsOf(byKey, k)
 		if counts.sandboxes++; k == startedWith {
 			counts.started++
 		}
-		t.blocked[cause][k] = counts
 	}
+}
+
+func countsOf(byKey map[key]*factorCounts, k key) *factorCounts {
+	counts := byKey[k]
+	if counts == nil {
+		counts = &factorCounts{}
+		byKey[k] = counts
+	}
+	return counts
 }
 
 func (t *factorTable) count(k key) *factorCounts {
 	if t.last == nil || t.lastKey != k {
-		if t.lastKey, t.last = k, t.all[k]; t.last == nil {
-			t.last = &factorCounts{}
-			t.all[k] = t.last
-		}
+		t.lastKey, t.last = k, countsOf(t.all, k)
 	}
 	t.last.sandboxes++
 	t.total++
@@ -153,7 +160,7 @@ func (t *factorTable) strongest(cause string) (_ *v1.CommonFactor, fit float64) 
 	for k, counts := range t.blocked[cause] {
 		// Ties cannot reach minShare, so the map's order does not matter.
 		if blocked += int(counts.sandboxes); counts.sandboxes > most.sandboxes {
-			top, most = k, counts
+			top, most = k, *counts
 		}
 	}
 	both, with := int(most.sandboxes), int(t.all[top].sandboxes)
