@@ -188,6 +188,6 @@ func ambiguous(name string, found []*item, count int) error {
 	if count > maxListedNames {
 		places = append(places, "…")
 	}
-	return rpcerror.Newf(connect.CodeFailedPrecondition, "%d sandboxes are called %q: in %s; choose one with --workspace, --cluster or --namespace",
+	return rpcerror.Newf(connect.CodeFailedPrecondition, "%d sandboxes are called %q: in %s; choose one with --workspace, --cluster or --namespace, or by its id",
 		count, name, strings.Join(places, ", "))
 }
