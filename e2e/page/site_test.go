@@ -26,6 +26,7 @@ type site struct {
 	*harness.Env
 	t           *testing.T
 	nats, proxy *harness.Server
+	relay       *httputil.ReverseProxy
 	tokenFile   string
 
 	mu       sync.Mutex
@@ -45,25 +46,28 @@ func newSite(t *testing.T, bindings ...string) *site {
 	}
 	gateway, err := url.Parse(s.Serve("gateway", s.nats.URL, args...).AwaitReady().URL)
 	require.NoError(t, err)
-	relay := httputil.NewSingleHostReverseProxy(gateway)
-	relay.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// An HTTP/1 server closes a request's body once its answer begins, which would cut off a relay that is still reading it.
-		body, _ := io.ReadAll(r.Body)
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		s.mu.Lock()
-		method := path.Base(r.URL.Path)
-		standIn := s.standIns[method]
-		s.calls[method]++
-		s.mu.Unlock()
-		if standIn == nil {
-			standIn = relay.ServeHTTP
-		}
-		standIn(w, r)
-	}))
+	s.relay = httputil.NewSingleHostReverseProxy(gateway)
+	s.relay.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	proxy := httptest.NewServer(s)
 	t.Cleanup(proxy.Close)
 	s.proxy = &harness.Server{URL: proxy.URL}
 	return s
+}
+
+// ServeHTTP is the proxy.
+func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// An HTTP/1 server closes a request's body once its answer begins, which would cut off a relay that is still reading it.
+	body, _ := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	s.mu.Lock()
+	method := path.Base(r.URL.Path)
+	standIn := s.standIns[method]
+	s.calls[method]++
+	s.mu.Unlock()
+	if standIn == nil {
+		standIn = s.relay.ServeHTTP
+	}
+	standIn(w, r)
 }
 
 func (s *site) browse(path string) *harness.Browser { return s.Browse(s.proxy, path) }

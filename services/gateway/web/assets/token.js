@@ -3,9 +3,11 @@
 /** As in `sandwatch login`. A gateway refuses headers of twice that before it reads them. */
 export const MAX_TOKEN_LENGTH = 32 << 10;
 
-const TOKEN_KEY = "sandwatch.token";
-/** Gateways below different paths of one site have their own sign-ins. */
-const SIGN_IN_KEY = `sandwatch.sign-in ${new URL(".", location.href).pathname}`;
+/** Gateways below different paths of one site share the browser's storage and channels, so each name has the path. */
+const PATH = new URL(".", location.href).pathname;
+const SIGN_IN_KEY = `sandwatch.sign-in ${PATH}`;
+/** The root keeps the key under which earlier releases stored its token. */
+const TOKEN_KEY = PATH === "/" ? "sandwatch.token" : `sandwatch.token ${PATH}`;
 
 /**
  * Each sign-in and sign-out has a new id, which local storage keeps. A tab that was closed or asleep then knows that its own is over.
