@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
@@ -42,6 +43,29 @@ func TestThePageServesTenants(t *testing.T) {
 			page.For(t).Visit("/?workspace=" + workspace)
 			page.Await("main", want)
 		}
+	})
+	t.Run("the report says the same of it, in a row and at a moment too", func(t *testing.T) {
+		moment := time.Now().UTC().Format(time.RFC3339)
+		for view, empty := range map[string]string{
+			"workspace=":                       "No sandbox waited",
+			"row=insufficient_cpu&workspace=":  "No sandbox matches",
+			"by=workspace&row=":                "No sandbox matches",
+			"moment=" + moment + "&workspace=": "No sandbox was blocked",
+		} {
+			page.For(t).Visit("/?view=report&window=1h&" + view + "empty")
+			page.Await("main", empty)
+			for _, workspace := range []string{"research", "nowhere"} {
+				page.Visit("/?view=report&window=1h&" + view + workspace)
+				page.Await("main", "(?s)No such workspace.*“"+workspace+"”")
+			}
+			page.Click(".nothing a")
+			page.Await(".costs, .sandboxes", "Insufficient memory|too-big|team-a")
+		}
+	})
+	t.Run("the report offers no rows by node", func(t *testing.T) {
+		page.For(t).Visit("/?view=report")
+		page.Await("[aria-label=Rows] a", "^Cause\nWorkspace\nImage$")
+		assert.NotContains(t, page.Text("main"), "real-1")
 	})
 	t.Run("an export warns that it can replay otherwise", func(t *testing.T) {
 		page.For(t).Visit("/?sandbox=too-big")

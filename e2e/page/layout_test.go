@@ -1,12 +1,20 @@
 package page_test
 
 import (
+	"bytes"
 	"fmt"
+	"image/png"
+	"os"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sandwatch/sandwatch/e2e/harness"
 )
 
 // overflowing lists the elements that stick out of the window, or that cut off a link.
@@ -48,6 +56,7 @@ func TestThePageIsReadableAtAnyWidth(t *testing.T) {
 		for name, view := range map[string][2]string{
 			"fleet": {"/", ".sandboxes"}, "long-list": {"/?q=evaluation", ".sandboxes"}, "long-name": {"/?sandbox=" + long + "-1", ".attempts"},
 			"nodes": {"/?sandbox=no-gpu", ".timeline"}, "crash": {"/?sandbox=crashing", ".timeline"},
+			"report": {"/?view=report&by=workspace", ".costs"}, "report-row": {"/?view=report&by=workspace&row=" + workspace, ".sandboxes"},
 		} {
 			page.For(t).Visit(view[0])
 			page.Await(view[1], ".")
@@ -62,7 +71,7 @@ func TestThePageIsReadableAtAnyWidth(t *testing.T) {
 		page.For(t).Resize(360, 640)
 		page.Visit("/?sandbox=no-gpu")
 		page.Await(".timeline", "Blocked")
-		assert.Equal(t, "2.75rem 44", page.Eval("getComputedStyle(moment).getPropertyValue('--handle') + ' ' + moment.offsetHeight"))
+		assert.GreaterOrEqual(t, handleWidth(t, page), 32)
 		for _, key := range []string{kb.ArrowLeft, kb.Home} {
 			page.Eval("scrollTo(0, document.body.offsetHeight)")
 			page.Type("#moment", key)
@@ -70,4 +79,21 @@ func TestThePageIsReadableAtAnyWidth(t *testing.T) {
 		}
 		page.Screenshot("slider")
 	})
+}
+
+// handleWidth counts the blue pixels along the slider, since no script can measure a range's handle.
+func handleWidth(t *testing.T, page *harness.Browser) (width int) {
+	y, err := strconv.Atoi(page.Eval("Math.round(moment.getBoundingClientRect().top + moment.offsetHeight / 2)"))
+	require.NoError(t, err)
+	page.Screenshot("handle")
+	file, err := os.ReadFile(filepath.Join(t.ArtifactDir(), "handle.png"))
+	require.NoError(t, err)
+	picture, err := png.Decode(bytes.NewReader(file))
+	require.NoError(t, err)
+	for x := range picture.Bounds().Dx() {
+		if red, _, blue, _ := picture.At(x, y).RGBA(); blue > red+0x4000 {
+			width++
+		}
+	}
+	return width
 }

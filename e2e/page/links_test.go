@@ -106,12 +106,14 @@ func TestThePageKeepsALinksMeaning(t *testing.T) {
 
 		for link, want := range map[string]string{
 			"&at=yesterday":            "^That is not a moment",
+			"&at=2026-02-31T03:00:00Z": "^That is not a moment",
 			"&at=-3":                   "^That is not a moment",
 			"&at=0":                    "(?s)^There is no status.*Nothing was known",
 			"&at=99999999999999999999": "(?s)^There is no status.*does not reach that far",
 			"&at=2999-01-01T00:00:00Z": "(?s)^There is no status.*does not reach that far",
 			"&attempt=unheard-of":      "^That attempt is not in the log",
-			"&at=" + time.Now().Add(-30*time.Minute).UTC().Format(time.RFC3339): "(?s)This is the status on.*It was deleted",
+			"&at=" + time.Now().Add(-30*time.Minute).UTC().Format(time.RFC3339):                           "(?s)This is the status on.*It was deleted",
+			"&at=" + time.Now().Add(-30*time.Minute).In(time.FixedZone("", 2*60*60)).Format(time.RFC3339): "(?s)This is the status on.*It was deleted",
 		} {
 			page.Visit("/?sandbox=job" + link)
 			page.Await("#status", want)

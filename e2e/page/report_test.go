@@ -1,9 +1,11 @@
 package page_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestTheReportLeadsFromAnIncidentToItsSandboxes(t *testing.T) {
@@ -32,11 +34,57 @@ func TestTheReportLeadsFromAnIncidentToItsSandboxes(t *testing.T) {
 	page.Click("a.back")
 	page.Resize(360, 740)
 	page.Await(".costs", "real-1")
-	assert.Equal(t, "true", page.Eval("document.documentElement.scrollWidth <= innerWidth"), "nothing overflows")
+	assert.Empty(t, page.Eval(overflowing))
 	page.Screenshot("narrow")
 
 	page.Click(`a[rel="prev"]`)
 	page.Await("#view", "No sandbox waited")
-	page.Visit("/?view=report&moment=yesterday")
-	page.Await("#view", "That is not valid")
+	for _, bad := range []string{"moment=yesterday", "window=2h", "until=2026-02-31T03:00:00Z", "until=0000-01-01T00:00:00Z"} {
+		page.Visit("/?view=report&" + bad)
+		page.Await("#view", "(?s)That is not valid.*a time is such as")
+	}
+}
+
+func TestTheReportsLinksLeadToWhatTheySay(t *testing.T) {
+	const report = "/?view=report&window=1h"
+	s := newSite(t)
+	s.playDemo()
+	page := s.browse(report)
+
+	t.Run("what is in common leads to its own cause's sandboxes", func(t *testing.T) {
+		page.For(t).Await(".factors", "14 of 15 insufficient_cpu waits were in workspace training")
+		page.Click(`.factors a[href*="row=training"]`)
+		page.Await(".panel header", `(?s)^The workspace training · Insufficient CPU.*\b14 sandboxes waited`)
+		page.Click("a.back")
+		page.Click(`.costs a[href*="row=training"]`)
+		page.Await(".panel header", `(?s)^The workspace training\n.*\b16 sandboxes waited`)
+	})
+	t.Run("a row tells those that recovered from those that were abandoned", func(t *testing.T) {
+		page.For(t).Visit(report + "&row=network_setup")
+		page.Await(".sandboxes", `shard-4\t[^\t]*\tDeleted\t[^\t]*\tBecame ready in 2m 17s`)
+		page.Await(".sandboxes", `shard-0\t[^\t]*\tDeleted\t[^\t]*\tNever ready · Removed while blocked: network setup failed`)
+		assert.NotContains(t, page.Text(".sandboxes"), "keeps trying")
+	})
+	t.Run("a row of an earlier window says where that ends", func(t *testing.T) {
+		page.For(t).Visit(report + "&by=node&row=(none)&until=2020-01-31T12:00:00+02:00")
+		page.Await(".panel header", `(?s)^No node.*0 sandboxes waited from .*2020.* to .*2020`)
+	})
+	t.Run("other rows appear where the reader is", func(t *testing.T) {
+		page.For(t).Resize(360, 640)
+		page.Visit(report)
+		page.Await(".costs", "Network setup")
+		page.Eval("document.querySelector('[aria-label=Rows]').scrollIntoView({ block: 'center' })")
+		scroll := page.Eval("scrollY")
+		require.NotEqual(t, "0", scroll)
+		page.Click(`.tabs a[href*="by=workspace"]`)
+		page.Await(".costs", "training")
+		page.AwaitTrue("scrollY === " + scroll)
+		page.Screenshot("rows")
+	})
+	t.Run("the earlier window follows the clock", func(t *testing.T) {
+		page.For(t).Visit(report)
+		page.Await(".costs", "Network setup")
+		first := href(page, "[rel=prev]")
+		page.AwaitTrue(fmt.Sprintf("document.querySelector('[rel=prev]').getAttribute('href') > %q", "."+first))
+	})
 }

@@ -8,6 +8,7 @@ import { linkWith, query } from "./route.js";
 import { problems, tiles } from "./summary.js";
 import { sandboxTable } from "./table.js";
 import { causeTitle, counted, dotted, number } from "./words.js";
+import { noSuchWorkspace } from "./workspace.js";
 
 const PAGE_SIZE = 50;
 const REFRESH_MS = 2_000;
@@ -75,9 +76,7 @@ const clearLink = () => isFiltered() && h("a", { href: "./" }, "Clear the filter
  */
 function fleet(summary, list) {
   const { state, cause, "any-cause": anyCause, page, q, workspace } = query();
-  if (summary.no_such_workspace) {
-    return notice("No such workspace", `“${workspace}” has no sandboxes, or you may not see it. `, summary.stale && "This may be out of date. ", clearLink());
-  }
+  if (summary.no_such_workspace) return noSuchWorkspace(workspace, summary);
   if (!summary.total && !isFiltered()) {
     return summary.stale
       ? notice("No sandboxes are known", "There may be some: Sandwatch is not hearing from the cluster.")

@@ -4,8 +4,11 @@
 /** @param {string} at */
 const isPosition = (at) => /^\d+$/.test(at);
 
+/** @param {string} date Browsers take 31 February for a day in March. */
+const isDate = (date) => new Date(date).toJSON()?.startsWith(date);
+
 /** @param {string} at */
-export const isTime = (at) => /^\d{4}-\d\d-\d\dT\d\d:\d\d(:[\d.]+)?(Z|[+-]\d\d:\d\d)$/.test(at) && !Number.isNaN(Date.parse(at));
+export const isTime = (at) => /^\d{4}-\d\d-\d\dT\d\d:\d\d(:[\d.]+)?(Z|[+-]\d\d:\d\d)$/.test(at) && Date.parse(at) >= 0 && isDate(at.slice(0, 10));
 
 /** @param {string} at */
 export const isMoment = (at) => isPosition(at) || isTime(at);

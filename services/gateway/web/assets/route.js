@@ -13,8 +13,11 @@ let amended = {};
 let settling = 0;
 let settledAt = -Infinity;
 
+/** In a query "+" is a space, but not in the offset of a time that was pasted in, such as 03:00:00+02:00. */
+const search = () => location.search.replace(/(T\d\d:[\d:.]+)\+(?=\d\d:\d\d)/g, "$1%2B");
+
 /** @returns {Query} */
-export const query = () => Object.fromEntries(Object.entries({ ...Object.fromEntries(new URLSearchParams(location.search)), ...amended }).filter(([, value]) => value));
+export const query = () => Object.fromEntries(Object.entries({ ...Object.fromEntries(new URLSearchParams(search())), ...amended }).filter(([, value]) => value));
 
 /** @param {Query} wanted */
 export function linkTo(wanted) {
@@ -35,12 +38,15 @@ export const linkToSandbox = ({ id, workspace, namespace, cluster, attempt }, mo
 /** @returns {{ link: string, scroll: number } | undefined} The view from which the open sandbox was reached. */
 export const cameFrom = () => history.state?.cameFrom;
 
-/** @param {string} link */
-export function go(link) {
+/**
+ * @param {string} link
+ * @param {number} [scroll] Where the next view opens.
+ */
+export function go(link, scroll = 0) {
   settle();
   const from = query().sandbox ? cameFrom() : { link: linkWith({}), scroll: rememberScroll() };
   const toSandbox = new URL(link, location.href).searchParams.has("sandbox");
-  history.pushState(toSandbox ? { cameFrom: from } : { scroll: query().sandbox && link === from?.link ? from.scroll : 0 }, "", link);
+  history.pushState(toSandbox ? { cameFrom: from } : { scroll: query().sandbox && link === from?.link ? from.scroll : scroll }, "", link);
   dispatchEvent(new PopStateEvent("popstate"));
 }
 
@@ -67,13 +73,17 @@ function forgetAmendments() {
   amended = {};
 }
 
-/** Follows the page's own links without a reload, unless the click asks for a new tab. Call it before anything else listens. */
+/**
+ * Follows the page's own links without a reload, unless the click asks for a new tab. Call it before anything else listens.
+ * A link within [data-keeps-scroll] changes what is beside it, so the page stays where it is.
+ */
 export function followLinks() {
   addEventListener("popstate", forgetAmendments);
   addEventListener("click", (event) => {
-    const link = event.target instanceof Element && event.target.closest("a")?.getAttribute("href");
+    const anchor = event.target instanceof Element ? event.target.closest("a") : null;
+    const link = anchor?.getAttribute("href");
     if (!link || !link.startsWith("./") || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
-    go(link);
+    go(link, anchor?.closest("[data-keeps-scroll]") ? scrollY : 0);
   });
 }

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { ageStart, interruptionSummary } from "./interruption.js";
 import { linkToSandbox } from "./route.js";
 import { blockerTitle, blocks, placeInLine, restartCount } from "./titles.js";
-import { activity, badge, between, dotted, shownName } from "./words.js";
+import { activity, badge, between, dotted, shownName, wasReady } from "./words.js";
 
 const compare = (a = "", b = "") => Number(a > b) - Number(a < b);
 
@@ -35,10 +35,19 @@ export function sandboxTable(sandboxes, linkOf = linkToSandbox) {
 function reasonOf(sandbox) {
   const { blockers: [worst] = [], pods = [] } = sandbox;
   const restarts = pods.reduce((sum, { restarts = 0, deleted }) => sum + (deleted ? 0 : restarts), 0);
-  const why = worst && blocks(worst)
+  const why = ending(sandbox) || (worst && blocks(worst)
     ? explain(worst, sandbox)
-    : dotted(sandbox.detail ?? activity(sandbox), worst && `Note: ${worst.message ?? worst.explanation}`);
+    : dotted(sandbox.detail ?? activity(sandbox), worst && `Note: ${worst.message ?? worst.explanation}`));
   return dotted(sandbox.stale && "Stale", sandbox.never_ready && "Never ready", interruptionSummary(sandbox), restartCount(restarts), why);
+}
+
+/**
+ * What became of a deleted sandbox. Its last blocker would speak of the present: "It keeps trying."
+ * @param {Sandbox} sandbox
+ */
+function ending(sandbox) {
+  const { phase, detail, created_at, ready_at } = sandbox;
+  return phase === "PHASE_DELETED" && dotted(ready_at && wasReady(sandbox) && `Became ready in ${between(created_at, ready_at)}`, detail);
 }
 
 /**

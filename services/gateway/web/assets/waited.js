@@ -6,13 +6,19 @@ import { h, nothing, notice, panel } from "./dom.js";
 import { pages } from "./fleet.js";
 import { linkToSandbox, linkWith } from "./route.js";
 import { sandboxTable } from "./table.js";
-import { causeTitle, clock, counted, day, number } from "./words.js";
+import { causeTitle, clock, counted, day, dotted, number } from "./words.js";
+import { noSuchWorkspace } from "./workspace.js";
 
 const PAGE_SIZE = 50;
 /** A moment shows so many sandboxes of each cause. */
 const EXAMPLES = 8;
+/** The row of the waits that have no node, or no image. */
+const NONE = "(none)";
 
 /** @typedef {{ panels: HTMLElement[], freshness: import("./live.js").Freshness }} Answer */
+
+/** @param {Query} asked */
+const workspaceOf = ({ by, row, workspace }) => (by === "workspace" ? row : workspace);
 
 /**
  * @param {Query} asked
@@ -21,10 +27,10 @@ const EXAMPLES = 8;
  * @param {AbortSignal} signal
  */
 function list(asked, window, size, signal) {
-  const { by = "cause", row, moment, workspace, cluster, namespace, selector, page } = asked;
-  const waited = { ...(moment ? { since: new Date(moment).toISOString(), until: new Date(moment).toISOString() } : window), ...(by !== "workspace" && { [by]: row }) };
+  const { by = "cause", row, "row-cause": cause, moment, cluster, namespace, selector, page } = asked;
+  const waited = { ...(moment ? { since: new Date(moment).toISOString(), until: new Date(moment).toISOString() } : window), cause, ...(by !== "workspace" && { [by]: row }) };
   /** @type {Filter} */
-  const filter = { workspace: by === "workspace" ? row : workspace, cluster: asked["row-cluster"] ?? cluster, namespace, selector, waited };
+  const filter = { workspace: workspaceOf(asked), cluster: asked["row-cluster"] ?? cluster, namespace, selector, waited };
   return call("SandboxService/ListSandboxes", { filter, page_size: size, page_token: page, include_page_info: true }, signal);
 }
 
@@ -48,11 +54,13 @@ const when = (time) => `${day(time)}, ${clock(time)}`;
  * @returns {Promise<Answer>}
  */
 export async function rowSandboxes(asked, window, signal) {
-  const { by = "cause", row = "", moment } = asked;
+  const { by = "cause", row = "", "row-cause": cause, moment } = asked;
   if (!["cause", "workspace", "image", "node"].includes(by)) return { panels: [notice("That is not valid", "Rows are by cause, workspace, image or node.")], freshness: {} };
   const found = await list(asked, window, PAGE_SIZE, signal);
-  const remark = `${counted(found.page_info?.total, "sandbox", "sandboxes")} waited ${moment ? `at ${when(moment)}` : `since ${when(window.since)}`}. This is how they are now.`;
-  const title = by === "cause" ? causeTitle(row) : `The ${by} ${row}`;
+  if (found.no_such_workspace) return { panels: [noSuchWorkspace(workspaceOf(asked), found)], freshness: found };
+  const extent = moment ? `at ${when(moment)}` : window.until ? `from ${when(window.since)} to ${when(window.until)}` : `since ${when(window.since)}`;
+  const remark = `${counted(found.page_info?.total, "sandbox", "sandboxes")} waited ${extent}. This is how they are now.`;
+  const title = by === "cause" ? causeTitle(row) : dotted(row === NONE ? `No ${by}` : `The ${by} ${row}`, cause && causeTitle(cause));
   return { panels: [panel(title, remark, found.sandboxes ? tableOf(found, moment) : nothing("No sandbox matches"), pages(found))], freshness: found };
 }
 
@@ -65,6 +73,7 @@ export async function blockedAt(asked, signal) {
   const { moment = "", workspace, cluster, namespace, selector } = asked;
   const since = new Date(Date.parse(moment) - 1000).toISOString();
   const report = await call("SandboxService/GetReport", { since, until: new Date(moment).toISOString(), workspace, cluster, namespace, selector }, signal);
+  if (report.no_such_workspace) return { panels: [noSuchWorkspace(workspace, report)], freshness: report };
   const causes = [];
   // One at a time, to leave the browser's other connections to other tabs.
   for (const { key: cause } of report.groups ?? []) {
