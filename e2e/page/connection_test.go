@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -54,7 +53,6 @@ func TestThePageSaysWhenItIsNotCurrent(t *testing.T) {
 		page.Await(".costs", "Network setup")
 		undo := s.answer("GetReport", status(http.StatusServiceUnavailable))
 		page.Paste("[name=workspace]", "research")
-		page.Type("[name=workspace]", kb.Enter)
 		page.Await("#connection", "Disconnected")
 		page.Await("main", "Not loaded")
 		assert.NotContains(t, page.Text("main"), "Network setup")

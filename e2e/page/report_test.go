@@ -3,9 +3,13 @@ package page_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
+	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/sandwatch/sandwatch/e2e/cluster"
 )
 
 func TestTheReportLeadsFromAnIncidentToItsSandboxes(t *testing.T) {
@@ -80,6 +84,34 @@ func TestTheReportsLinksLeadToWhatTheySay(t *testing.T) {
 		page.Await(".costs", "training")
 		page.AwaitTrue("scrollY === " + scroll)
 		page.Screenshot("rows")
+	})
+	t.Run("the keyboard goes on from what a link opened", func(t *testing.T) {
+		page.For(t).Visit(report)
+		page.Type(`.costs a[href*="row=network_setup"]`, kb.Enter)
+		page.Await("h2:focus", "^Network setup failed$")
+	})
+	t.Run("the report follows its workspace box", func(t *testing.T) {
+		page.For(t).Visit(report + "&by=workspace&workspace=research")
+		page.Await(".costs a", "^research$")
+		page.Paste("[name=workspace]", "")
+		page.Await(".costs a", "training")
+		page.Paste("[name=workspace]", "team-a")
+		page.Await(".costs a", "^team-a$")
+	})
+	t.Run("the browser's clock may be wrong", func(t *testing.T) {
+		for _, off := range []time.Duration{-2 * time.Hour, 2 * time.Hour} {
+			page.For(t).Visit("/")
+			page.Await(".sandboxes", "too-big")
+			page.Eval(fmt.Sprintf("Date.now = ((now) => () => now() + %d)(Date.now)", off.Milliseconds()))
+			// The fleet asks again only after it has had an answer, which has the gateway's time.
+			calls := s.callsOf("GetSummary")
+			require.Eventually(t, func() bool { return s.callsOf("GetSummary") > calls+1 }, cluster.Patience, 10*time.Millisecond)
+			page.Await(".sandboxes", `too-big\s+team-a\s+Needs action\s+(\d+m|[1-9]\d*s)`)
+			page.Click(`#views a[href*="report"]`)
+			page.Click(`.bars a[title*="Network setup failed: 8"]`)
+			page.Click(`.sandboxes a[href*="shard-4"]`)
+			page.Await(".outcome", `(?s)Replay\..*no IP addresses available`)
+		}
 	})
 	t.Run("the earlier window follows the clock", func(t *testing.T) {
 		page.For(t).Visit(report)

@@ -1,5 +1,6 @@
 // The gateway's API, in the Connect protocol's JSON: https://connectrpc.com/docs/protocol
 /** @import { Methods } from "../schema.gen.js" */
+import { setClockBy } from "./clock.js";
 import { currentToken } from "./token.js";
 
 // A stream that waits still sends a message every few seconds, so a longer silence is a dead connection.
@@ -111,9 +112,13 @@ export async function collect(method, request, signal) {
  */
 async function post(method, type, body, signal, token) {
   const headers = { "Content-Type": type, ...(token && { Authorization: `Bearer ${token}` }) };
+  const sentAt = Date.now();
   // Relative, so that the page also works below a proxy's path.
   const response = await fetch(`./sandwatch.v1.${method}`, { method: "POST", headers, body, signal });
-  if (response.ok) return response;
+  if (response.ok) {
+    setClockBy(response, sentAt);
+    return response;
+  }
   const failure = await response.json().catch(() => undefined);
   const { code = "unavailable", message = `the gateway's address answers with HTTP status ${response.status}` } = (typeof failure?.code === "string" ? failure : HTTP_FAILURES[response.status]) ?? {};
   throw new ApiError(code, message, Math.min(1000 * Number(response.headers.get("Retry-After")) || 0, MAX_RETRY_AFTER_MS));

@@ -1,15 +1,14 @@
 // The fleet's search and filters, which live in the URL.
 /** @import { Filter } from "../schema.gen.js" */
 /** @import { Query } from "./route.js" */
+import { gatewayNow } from "./clock.js";
 import { h } from "./dom.js";
-import { amend, query } from "./route.js";
+import { bindToQuery, searchBox } from "./fields.js";
 import { stateOf } from "./words.js";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
-const TYPING_MS = 250;
-const MAX_LENGTH = 2_000;
 
-export const dayAgo = () => new Date(Date.now() - DAY_MS).toISOString();
+export const dayAgo = () => new Date(gatewayNow() - DAY_MS).toISOString();
 
 /** @type {Map<string, Filter>} The values of ?state= that are one verdict or phase. */
 export const STATE_FILTERS = new Map([
@@ -68,43 +67,19 @@ export const only = (changes) => ({ state: "", cause: "", "any-cause": "", page:
  * @param {AbortSignal} signal
  */
 export function filterForm(onChange, signal) {
-  /** @param {string} name @param {string} label @param {string} placeholder */
-  const box = (name, label, placeholder) =>
-    h("input", { name, type: "search", maxlength: MAX_LENGTH, "aria-label": label, placeholder, autocomplete: "off", autocapitalize: "off", spellcheck: "false" });
-  const search = box("q", "Search by name, workspace/name or pod", "Name, workspace/name or pod");
+  const search = searchBox("q", "Search by name, workspace/name or pod", "Name, workspace/name or pod");
   search.ariaKeyShortcuts = "/";
   const state = h("select", { name: "state", "aria-label": "State" },
     h("option", { value: "" }, "Any state"),
     [...STATE_NAMES].map(([value, name]) => h("option", { value }, name)),
   );
-  const fields = [search, box("workspace", "Workspace", "Workspace"), box("selector", "Label selector", "Labels: team=a"), state];
-  const form = h("form", { class: "filters", role: "search" }, fields);
-
-  let typing = 0;
-  const fill = () => {
-    clearTimeout(typing);
-    for (const field of fields) {
-      const value = query()[field.name] ?? "";
-      if (field.value.trim() !== value) field.value = value;
-    }
-  };
-  form.addEventListener("input", ({ target }) => {
-    const apply = () => {
-      const values = Object.fromEntries(fields.map((field) => [field.name, field.value.trim()]));
-      if (signal.aborted) return;
-      amend(target === state ? only(values) : { ...values, page: "" });
-      onChange();
-    };
-    clearTimeout(typing);
-    typing = setTimeout(apply, target === state ? 0 : TYPING_MS);
-  });
+  const fields = [search, searchBox("workspace", "Workspace", "Workspace"), searchBox("selector", "Label selector", "Labels: team=a"), state];
+  bindToQuery(fields, (values, edited) => (edited === state ? only(values) : { ...values, page: "" }), onChange, signal);
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target instanceof HTMLInputElement || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     search.select();
     search.focus();
   }, { signal });
-  addEventListener("popstate", fill, { signal });
-  fill();
-  return form;
+  return h("form", { class: "filters", role: "search" }, fields);
 }

@@ -1,5 +1,6 @@
 // What &at= means: a position in the log, or a time.
 /** @import { Moment, Story } from "./history.js" */
+import { gatewayNow } from "./clock.js";
 
 /** @param {string} at */
 const isPosition = (at) => /^\d+$/.test(at);
@@ -25,7 +26,7 @@ export const by = (at) => (fact) => (isPosition(at) ? Number(fact.position) <= N
  * @returns {Moment | string} The moment, or why there is none.
  */
 export function momentAt({ moments, entries, expired, lastPosition }, at) {
-  if (isPosition(at) ? Number(at) > lastPosition : Date.parse(at) > Date.now()) return "The log does not reach that far. The link may be mistyped, or from another installation.";
+  if (isPosition(at) ? Number(at) > lastPosition : Date.parse(at) > gatewayNow()) return "The log does not reach that far. The link may be mistyped, or from another installation.";
   // An Event can be logged before the object that it is about.
   const moment = moments.findLast(by(at)) ?? (entries.some(by(at)) ? moments[0] : undefined);
   return moment ?? (expired ? "That part of its history has expired." : "Nothing was known of this sandbox yet.");

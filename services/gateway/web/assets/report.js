@@ -3,11 +3,13 @@
 /** @import { Query } from "./route.js" */
 import { call } from "./api.js";
 import { chart } from "./chart.js";
+import { gatewayNow } from "./clock.js";
 import { draw, h, nothing, notice, panel } from "./dom.js";
 import { inCommon } from "./factors.js";
+import { bindToQuery, searchBox } from "./fields.js";
 import { pollInto, showNoConnection } from "./live.js";
 import { isTime } from "./moment.js";
-import { amend, go, linkWith, query } from "./route.js";
+import { amend, linkWith, query } from "./route.js";
 import { blockedAt, rowSandboxes } from "./waited.js";
 import { causeTitle, clock, counted, day, dotted, duration, number, STEPS } from "./words.js";
 import { noSuchWorkspace } from "./workspace.js";
@@ -24,8 +26,8 @@ export function showReport(root, closed) {
   document.title = "Report · Sandwatch";
   const controls = h("div", { class: "controls" });
   const content = h("div", { class: "stack" });
-  const workspace = h("input", { name: "workspace", type: "search", maxlength: 253, "aria-label": "Workspace", placeholder: "Workspace", autocapitalize: "off", spellcheck: "false" });
-  workspace.addEventListener("change", () => go(linkWith({ ...WHOLE, workspace: workspace.value.trim() })));
+  const workspace = searchBox("workspace", "Workspace", "Workspace");
+  bindToQuery([workspace], (values) => ({ ...WHOLE, ...values }), ask, closed);
   root.append(h("div", { class: "title" }, h("h1", {}, "Report"), h("div", { class: "controls" }, workspace, controls)), content);
 
   let asking = new AbortController();
@@ -34,7 +36,15 @@ export function showReport(root, closed) {
     asking = new AbortController();
     const asked = query();
     const length = WINDOWS.get(asked.window ?? "24h");
-    workspace.value = asked.workspace ?? "";
+    // A link is gone once it has been followed, and the keyboard would start again from the page's top.
+    let nextFocus = content.contains(document.activeElement) && (document.activeElement?.closest(".tabs") ? ".tabs [aria-current]" : "h2");
+    /** @param {...import("./dom.js").Children} children */
+    function show(...children) {
+      draw(content, ...children);
+      const target = nextFocus && document.activeElement !== workspace && content.querySelector(nextFocus);
+      if (target instanceof HTMLElement) target.focus({ preventScroll: true });
+      nextFocus = false;
+    }
     draw(controls, length !== undefined && windowLinks(asked, length));
     if (!length || [asked.until, asked.moment].some((time) => time && !isTime(time))) {
       showNoConnection();
@@ -47,7 +57,7 @@ export function showReport(root, closed) {
       if (asked.moment || asked.row) {
         const back = h("a", { class: "back", href: linkWith(WHOLE) }, "← The whole report");
         const { panels, freshness } = await (asked.row ? rowSandboxes(asked, window, signal) : blockedAt(asked, signal));
-        draw(content, back, panels);
+        show(back, panels);
         return freshness;
       }
       const { by, workspace, cluster, namespace, selector } = asked;
@@ -60,7 +70,7 @@ export function showReport(root, closed) {
         amend({ window: "15m" });
         ask();
       } else {
-        draw(content, whole(report, caller));
+        show(whole(report, caller));
       }
       return report;
     }, startOver);
@@ -72,7 +82,7 @@ export function showReport(root, closed) {
 const startOver = () => h("a", { href: "./?view=report" }, "See the last day");
 
 /** @param {Query} asked */
-const endOf = ({ until }) => Math.min(Date.parse(until ?? "") || Infinity, Date.now());
+const endOf = ({ until }) => Math.min(Date.parse(until ?? "") || Infinity, gatewayNow());
 
 /**
  * @param {Query} asked
@@ -80,7 +90,7 @@ const endOf = ({ until }) => Math.min(Date.parse(until ?? "") || Infinity, Date.
  */
 function windowLinks(asked, length) {
   /** @param {number} end */
-  const endingAt = (end) => linkWith({ ...WHOLE, until: end < Date.now() - MINUTE_MS ? new Date(end).toISOString() : "" });
+  const endingAt = (end) => linkWith({ ...WHOLE, until: end < gatewayNow() - MINUTE_MS ? new Date(end).toISOString() : "" });
   return [
     h("a", { class: "button", rel: "prev", href: endingAt(endOf(asked) - length) }, "Earlier"),
     asked.until && h("a", { class: "button", rel: "next", href: endingAt(endOf(asked) + length) }, "Later"),

@@ -4,6 +4,7 @@
 /** @import { Moment } from "./history.js" */
 import { messageOf } from "./api.js";
 import { attemptList, usedAgain } from "./attempts.js";
+import { gatewayNow } from "./clock.js";
 import { draw, h, loading, notice, panel } from "./dom.js";
 import { downloadExport } from "./history.js";
 import { poll } from "./live.js";
@@ -51,7 +52,7 @@ export function showSandbox(root, closed) {
     if (shown instanceof Node) return drawNothing(shown);
     const { sandbox, moment } = shown;
     const { story, attempts } = subject;
-    const now = moment ? Date.parse(moment.at) : Date.now();
+    const now = moment ? Date.parse(moment.at) : gatewayNow();
     document.title = `${shownName(sandbox)} · Sandwatch`;
     download.hidden = false;
     draw(heading, h("span", {}, shownName(sandbox)), badge(sandbox));

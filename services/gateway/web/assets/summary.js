@@ -1,5 +1,6 @@
 // The fleet's counts, and its problems by cause.
 /** @import { CauseGroup, GetSummaryResponse } from "../schema.gen.js" */
+import { gatewayNow } from "./clock.js";
 import { h, nothing, panel } from "./dom.js";
 import { inCommon } from "./factors.js";
 import { only, STATE_FILTERS } from "./filters.js";
@@ -51,7 +52,7 @@ function extent(groups, state) {
 function problem({ cause, verdict, count = 0, any_cause_count: withCause = 0, workspaces = 0, example = {}, at }) {
   const [blocker] = example.blockers ?? [];
   const state = verdict ? [...STATE_FILTERS].find(([, filter]) => filter.verdict === verdict)?.[0] : "never-ready";
-  const age = between(at, Date.now());
+  const age = between(at, gatewayNow());
   const href = linkWith(only({ state, cause }));
   return h("li", {},
     h("a", { class: `count ${verdict ? stateOf({ verdict }).tone : "plain"}`, href, title: "List the sandboxes whose main cause this is" }, number(count)),

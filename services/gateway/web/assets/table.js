@@ -1,5 +1,6 @@
 // A table of sandboxes, each with the reason for its state.
 /** @import { Blocker, Sandbox } from "../schema.gen.js" */
+import { gatewayNow } from "./clock.js";
 import { h } from "./dom.js";
 import { ageStart, interruptionSummary } from "./interruption.js";
 import { linkToSandbox } from "./route.js";
@@ -24,7 +25,7 @@ export function sandboxTable(sandboxes, linkOf = linkToSandbox) {
         h("td", {}, h("a", { href: linkOf(sandbox) }, shownName(sandbox))),
         h("td", {}, dotted(sandbox.workspace, manyClusters && sandbox.cluster)),
         h("td", {}, badge(sandbox)),
-        h("td", { class: "muted" }, between(ageStart(sandbox), Date.now())),
+        h("td", { class: "muted" }, between(ageStart(sandbox), gatewayNow())),
         h("td", { class: "muted", title: reason }, reason),
       );
     })),

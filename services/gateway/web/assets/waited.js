@@ -2,6 +2,7 @@
 /** @import { Filter, ListSandboxesResponse, Sandbox, Waited } from "../schema.gen.js" */
 /** @import { Query } from "./route.js" */
 import { call } from "./api.js";
+import { gatewayNow } from "./clock.js";
 import { h, nothing, notice, panel } from "./dom.js";
 import { pages } from "./fleet.js";
 import { linkToSandbox, linkWith } from "./route.js";
@@ -40,7 +41,7 @@ function list(asked, window, size, signal) {
  * @param {string | undefined} moment
  */
 function tableOf({ sandboxes = [] }, moment) {
-  const at = moment && new Date(Math.min(Date.parse(moment) + 999, Date.now())).toISOString();
+  const at = moment && new Date(Math.min(Date.parse(moment) + 999, gatewayNow())).toISOString();
   return sandboxTable(sandboxes, (/** @type {Sandbox} */ sandbox) => linkToSandbox(sandbox, at ? { at, attempt: "" } : {}));
 }
 
