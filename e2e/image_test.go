@@ -2,6 +2,8 @@ package e2e_test
 
 import (
 	"errors"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -66,6 +68,39 @@ func TestAFailedPullKeepsItsMessageThroughBackOffs(t *testing.T) {
 	env.DeleteSandbox(placed.Object)
 	deleted := env.Await("typo", harness.Phase(v1.Phase_PHASE_DELETED))
 	assert.Contains(t, harness.Blocker(deleted, "image_library_namespace").GetMessage(), "denied")
+}
+
+func TestACorrectedImageIsProgressingWhileItIsPulled(t *testing.T) {
+	env := harness.New(t)
+	env.Up()
+	refuse := make(chan struct{})
+	slowRegistry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		select {
+		case <-refuse:
+		case <-t.Context().Done():
+		}
+		http.Error(w, "", http.StatusNotFound)
+	}))
+	t.Cleanup(slowRegistry.Close)
+	corrected := slowRegistry.Listener.Addr().String() + "/large:1"
+	env.AgentSandbox(cluster.Sandbox{Name: "typo", Image: cluster.MissingImage})
+	stateNamesTheTypo := func(pod *corev1.Pod) bool {
+		return slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+			return c.State.Waiting != nil && strings.Contains(c.State.Waiting.Message, cluster.MissingImage)
+		})
+	}
+	env.AwaitPod("typo", stateNamesTheTypo)
+	env.Await("typo", harness.Verdict(v1.Verdict_VERDICT_NEEDS_ACTION))
+
+	env.Kubectl("set", "image", "--namespace", env.Namespace, "pod/typo", "agent="+corrected)
+
+	pulling := env.Await("typo", harness.Verdict(v1.Verdict_VERDICT_PROGRESSING))
+	assert.Equal(t, "pulling image "+corrected, pulling.GetActivity())
+	env.AwaitPod("typo", stateNamesTheTypo) // The kubelet still tells of the old image.
+	close(refuse)
+	env.Await("typo", func(sandbox *v1.Sandbox) bool {
+		return slices.ContainsFunc(sandbox.GetBlockers(), func(b *v1.Blocker) bool { return strings.Contains(b.GetMessage(), corrected) })
+	})
 }
 
 func TestAGoodImageIsPulledExactlyOnceAndShowsItsDigest(t *testing.T) {

@@ -5,4 +5,4 @@ package fold
 
 // Version rises whenever the same facts would give other evidence or another status, here or in diagnose.
 // Projectors then fold the log into a new generation of the store.
-const Version = 5
+const Version = 6

@@ -57,6 +57,7 @@ func (r *reading) readPod(object *object) *pod {
 		schedule: &v1.Step{Id: v1.StepSchedule, State: active, StartedAt: object.GetCreatedAt()},
 		start:    &v1.Step{Id: v1.StepStart, State: pending},
 	}
+	p.forgetOldImages()
 	if object.GetRole() == v1.RoleWorkload {
 		p.sandboxImage = p.main().GetImage()
 		sandbox := r.sandbox()

@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 	"github.com/sandwatch/sandwatch/services/internal/diagnose"
 	"github.com/sandwatch/sandwatch/services/internal/diagnose/lifecycle"
 )
+
+// firstRetryWithin allows for the kubelet's first back-off, of 10 seconds, and for a late sync.
+const firstRetryWithin = 30 * time.Second
 
 func failsToPull(state *v1.ContainerState) bool {
 	return state.GetPhase() == v1.ContainerPhase_CONTAINER_PHASE_WAITING && slices.Contains(diagnose.PullFailures, state.GetReason())
@@ -34,11 +38,14 @@ func (p *pod) pullFails(container *v1.Container) bool {
 }
 
 // lastImageEvent returns the newest Event about an image of a container or, with no name, of the pod.
-// Neither a back-off nor a new try says how a pull went.
+// A back-off does not count, and nor does the first retry, whose Event can come before the state that tells of the failure.
 func (p *pod) lastImageEvent(container, image string) *v1.Event {
-	return p.newestEvent(func(e *v1.Event) bool {
-		return e.GetContainer() == container && mentions(e, image) && !isBackOff(e) && e.GetReason() != "Pulling"
-	})
+	isAbout := func(e *v1.Event) bool { return e.GetContainer() == container && mentions(e, image) && !isBackOff(e) }
+	last, outcome := p.newestEvent(isAbout), p.newestEvent(func(e *v1.Event) bool { return isAbout(e) && e.GetReason() != "Pulling" })
+	if outcome != nil && last.GetLastAt().AsTime().Sub(outcome.GetLastAt().AsTime()) <= firstRetryWithin {
+		return outcome
+	}
+	return last
 }
 
 func isPullFailure(event *v1.Event) bool {
@@ -115,7 +122,15 @@ func (p *pod) pullEvent(container *v1.Container, reason string) *v1.Event {
 }
 
 func mentions(event *v1.Event, image string) bool {
-	return strings.Contains(event.GetMessage(), `"`+image)
+	return endsQuote(event.GetMessage(), `"`+image)
+}
+
+// withoutBackOff returns the pull's own error, which from Kubernetes 1.32 a back-off's message ends with.
+func withoutBackOff(message string) string {
+	if _, cause, found := strings.Cut(message, ": ErrImagePull: "); found {
+		return cause
+	}
+	return message
 }
 
 // pullBlocker explains a failed pull. The kubelet alternates between three wordings of one failure. To keep
@@ -140,10 +155,7 @@ func (p *pod) pullBlocker(container *v1.Container, eventsAbout, image string) (*
 			}
 		}
 	}
-	failure := newest.message
-	if _, cause, found := strings.Cut(failure, ": ErrImagePull: "); found {
-		failure = cause
-	}
+	failure := withoutBackOff(newest.message)
 	if i := slices.IndexFunc(wordings, func(w wording) bool { return strings.Contains(w.message, failure) }); i >= 0 {
 		newest = wordings[i]
 	}
@@ -158,7 +170,7 @@ func (p *pod) earlierFailures(container *v1.Container) []*v1.Container {
 	for _, fact := range p.failures {
 		for _, then := range fact.GetPod().GetContainers() {
 			state := then.GetState()
-			if then.GetName() == container.GetName() && then.GetImage() == container.GetImage() && isRemembered(state) {
+			if then.GetName() == container.GetName() && then.GetImage() == container.GetImage() && isRemembered(state) && !p.failsForOldImage(then) {
 				failures = append(failures, then)
 			}
 		}

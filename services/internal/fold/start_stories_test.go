@@ -113,7 +113,12 @@ var podStories = []startStory{
 		s.Wait(12 * time.Second)
 		pod.Event("Pulling", "workspace", `Pulling image "registry.test/workload:1"`)
 	}, "needs_action workspace:image_unauthorized", ""},
-	{"but its success does", func(s *story) {
+	{"a much later one does, if no state ever told of it", func(s *story) {
+		pod := bootstrapped(s).Event("Failed", "workspace", deniedFull)
+		s.Wait(time.Minute)
+		pod.Event("Pulling", "workspace", `Pulling image "registry.test/workload:1"`)
+	}, "progressing", "pulling image"},
+	{"and so does a retry's success", func(s *story) {
 		pod := bootstrapped(s).Event("Failed", "workspace", deniedFull)
 		s.Wait(12 * time.Second)
 		pod.Event("Pulling", "workspace", `Pulling image "registry.test/workload:1"`).Event("Pulled", "workspace", pulled)
