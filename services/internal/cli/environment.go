@@ -22,8 +22,9 @@ func (a *app) getenv(name string) string {
 func (a *app) readEnvironment(command *cobra.Command) error {
 	var failure error
 	flags := command.Flags()
+	workspaceGiven := flags.Changed("workspace")
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed || flag.Name == "help" || flag.Name == "version" {
+		if flag.Changed || flag.Name == "help" || flag.Name == "version" || flag.Name == "all-workspaces" && workspaceGiven {
 			return
 		}
 		variable := "SANDWATCH_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))

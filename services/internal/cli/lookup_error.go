@@ -37,16 +37,17 @@ func (a *app) lookupError(ctx context.Context, gateway *client.Client, name stri
 	}
 
 	// The summary writes WORKSPACE/NAME, and with kubectl's habits -n is given a workspace.
-	dropNamespace := ""
+	where, dropNamespace := "", ""
 	if workspace, rest, ok := strings.Cut(name, "/"); ok && rest != "" {
 		filter.Workspace, filter.Name = workspace, rest
 	} else if a.namespace != "" && a.workspace == "" {
 		filter.Workspace, filter.Namespace, dropNamespace = a.namespace, "", ", with no --namespace"
+		where = fmt.Sprintf(" in namespace %q", a.namespace)
 	} else {
 		return err
 	}
 	if found := find(filter); len(found) > 0 && found[0].GetWorkspace() == filter.GetWorkspace() {
-		return fmt.Errorf("sandbox %q not found; for the one in that workspace, write `%s -w %s`%s", name, filter.GetName(), filter.GetWorkspace(), dropNamespace)
+		return fmt.Errorf("sandbox %q not found%s; for the one in that workspace, write `%s -w %s`%s", name, where, filter.GetName(), filter.GetWorkspace(), dropNamespace)
 	}
 	return err
 }

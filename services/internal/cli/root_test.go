@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
@@ -98,6 +99,9 @@ func TestListHonoursADefaultWorkspaceUnlessAskedForAll(t *testing.T) {
 	assert.Contains(t, got.stderr, "stale", "even an empty answer says so")
 	shell.run(t, "sandbox", "list", "--all-workspaces")
 	assert.Empty(t, gateway.filter.GetWorkspace())
+	everywhere := invocation{env: append(slices.Clone(shell.env), "SANDWATCH_ALL_WORKSPACES=true")}
+	everywhere.run(t, "sandbox", "list", "-w", "team-b")
+	assert.Equal(t, "team-b", gateway.filter.GetWorkspace(), "a flag outranks a variable")
 
 	shell.env = append(shell.env, "SANDWATCH_NAMESPACE=pods")
 	assert.Contains(t, shell.run(t, "sandbox", "list", "--all-namespaces").stderr, `-A keeps to the namespace "pods"`)

@@ -15,7 +15,13 @@ func Names(sandboxes []*v1.Sandbox) []string {
 		return place{sandbox.GetCluster(), sandbox.GetNamespace(), sandbox.GetWorkspace(), history.ShownName(sandbox)}
 	}
 	all, live := map[place]int{}, map[place]int{}
+	counted := map[[3]string]bool{}
 	for _, sandbox := range sandboxes {
+		key := [...]string{sandbox.GetCluster(), sandbox.GetNamespace(), sandbox.GetId()}
+		if counted[key] {
+			continue
+		}
+		counted[key] = true
 		all[placeOf(sandbox)]++
 		if sandbox.GetPhase() != v1.Phase_PHASE_DELETED {
 			live[placeOf(sandbox)]++

@@ -15,3 +15,8 @@ func TestAnEarlierAttemptIsNamedByItsID(t *testing.T) {
 		{Name: "alone", Id: "id-3", Phase: v1.Phase_PHASE_DELETED},
 	}))
 }
+
+func TestASandboxThatIsAskedForTwiceKeepsItsName(t *testing.T) {
+	job := &v1.Sandbox{Name: "job", Id: "id-1"}
+	assert.Equal(t, []string{"job", "job"}, Names([]*v1.Sandbox{job, job}))
+}
