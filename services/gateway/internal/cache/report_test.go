@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -9,16 +10,32 @@ import (
 
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 	"github.com/sandwatch/sandwatch/services/gateway/internal/access"
+	"github.com/sandwatch/sandwatch/services/internal/auth"
 )
 
 func TestAReportTakesNoneOfItsCallersRoomForStatuses(t *testing.T) {
-	m, ctx := newTestCache(t), access.WithCaller(t.Context(), operator())
-	m.serve(emptyIndex(1))
-	release, err := m.reserve(ctx, answerBytesPerCaller, time.Minute)
+	g, ctx := serviceOf(t)
+	release, err := g.Cache.reserve(ctx, answerBytesPerCaller, time.Minute)
 	require.NoError(t, err)
 	defer release()
 
-	_, err = (&Service{Cache: m.Cache}).GetReport(ctx, connect.NewRequest(&v1.GetReportRequest{}))
+	_, err = g.GetReport(ctx, connect.NewRequest(&v1.GetReportRequest{}))
 
+	require.NoError(t, err)
+}
+
+func TestAReportWaitsForItsTenantsLastOneAndNoOthers(t *testing.T) {
+	g, ctx := serviceOf(t)
+	release, err := g.Cache.reports.Acquire(ctx, operator(), 1, time.Minute)
+	require.NoError(t, err)
+	defer release()
+	request := connect.NewRequest(&v1.GetReportRequest{})
+
+	impatient, cancel := context.WithTimeout(ctx, 10*time.Millisecond)
+	defer cancel()
+	_, err = g.GetReport(impatient, request)
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+
+	_, err = g.GetReport(access.WithCaller(ctx, &access.Caller{Identity: auth.Identity{Subject: "b", Workspaces: map[string]auth.Role{"b": auth.Viewer}}}), request)
 	require.NoError(t, err)
 }
