@@ -148,6 +148,10 @@ func (o *oracle) look(endPods bool) {
 	require.NoError(o.t, err)
 	for _, claim := range claims.Items {
 		states[claim.GetLabels()["case"]] += fmt.Sprintln(claim.GetName(), claim.GetLabels()["karpenter.sh/initialized"], claim.GetDeletionTimestamp() != nil)
+		// The first look comes only after the last round of pods, long after the first NodeClaims were made.
+		if name := claim.GetLabels()["case"]; o.states == nil {
+			o.changes[name] = append(o.changes[name], claim.GetCreationTimestamp().Time)
+		}
 	}
 	placed, err := o.Core.Pods(o.Namespace).List(o.t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName!="})
 	require.NoError(o.t, err)
