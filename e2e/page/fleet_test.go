@@ -93,3 +93,17 @@ func TestThePageCountsSearchesAndPagesAFleet(t *testing.T) {
 		page.Await("main", "123 sandboxes")
 	})
 }
+
+func TestTheFleetSaysWhatItsStuckSandboxesHaveInCommon(t *testing.T) {
+	s := newSite(t)
+	var r recording
+	for i := range 6 {
+		r.start("team-a", fmt.Sprint("hungry-", i), fmt.Sprint("a-", i)).unschedulable(noMemory)
+		r.start(fmt.Sprint("other-", i), "busy", fmt.Sprint("b-", i)).unschedulable(noCPU)
+	}
+	s.play(&r)
+	page := s.browse("/")
+
+	page.Await(".factors", "6 of 6 insufficient_memory waits were in workspace team-a")
+	assert.NotContains(t, page.Text(".factors"), "insufficient_cpu")
+}

@@ -56,6 +56,10 @@ func blockerExplanation(sandbox *v1.Sandbox, blocker *v1.Blocker) string {
 	if blocker.GetExplanation() == "" || blocker.GetQueue() != nil || diagnose.MainCause(blocker) == diagnose.CauseUnknown {
 		return blockerSummary(sandbox, blocker)
 	}
+	// An explanation tells of the present, as in "It keeps trying".
+	if phase := sandbox.GetPhase(); (phase == v1.Phase_PHASE_DELETING || phase == v1.Phase_PHASE_DELETED) && sandbox.GetDetail() != "" {
+		return sandbox.GetDetail()
+	}
 	// That a node is coming says more than that none has room.
 	for _, other := range sandbox.GetBlockers() {
 		if other.GetPod() == blocker.GetPod() && other.GetVerdict() == blocker.GetVerdict() && diagnose.HasCause(other, diagnose.CauseScaleUpTriggered) {

@@ -27,6 +27,9 @@ func TestListAndGetHaveKubectlsHabits(t *testing.T) {
 		node := statusesIn(t, ask("sandbox get healthy typo -o json"))[0]["pods"].([]any)[0].(map[string]any)["node"].(string)
 		assert.Regexp(t, `healthy .* `+node, wide)
 	})
+	t.Run("a deleted sandbox is told of in the past", func(t *testing.T) {
+		assert.Regexp(t, `shard-0 .* never ready · Removed while blocked: network setup failed\.\n`, ask("sandbox list --deleted").stdout)
+	})
 	t.Run("filters choose the same in a list and a replay", func(t *testing.T) {
 		assert.Equal(t, []string{"no-gpu"}, names("sandbox list --main-cause insufficient_gpu"))
 		assert.Equal(t, []string{"crashing"}, names("sandbox list -n research --verdict needs-action"))
