@@ -34,8 +34,12 @@ func (o *oracle) checkAndCreate() *addon.Predictions {
 			labels, spec := o.pods[i].manifest()
 			predictions.Ask(o.pods[i].name, labels, spec)
 			o.pods[i].create(o.Env)
+			// Nodes come and pods are placed meanwhile, which changedBack must know of.
+			if time.Since(o.lookedAt) > lookInterval {
+				o.look(false)
+			}
 		}
-		time.Sleep(roundTime)
+		o.run(false, roundTime, func() bool { return false })
 	}
 	o.lastChange = time.Now()
 	return predictions

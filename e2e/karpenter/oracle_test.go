@@ -30,7 +30,8 @@ const (
 	// repeatTime is a little over the 5 minutes after which Karpenter repeats a refusal.
 	repeatTime = 330 * time.Second
 	// maxAdvice bounds how often one pod is changed. A random pod can have several faults, and is told of one at a time.
-	maxAdvice = 5
+	maxAdvice    = 5
+	lookInterval = 2 * time.Second
 )
 
 var (
@@ -49,6 +50,7 @@ type oracle struct {
 	states     map[string]string
 	changes    map[string][]time.Time
 	lastChange time.Time
+	lookedAt   time.Time
 	claims     int
 	classMade  bool
 }
@@ -133,7 +135,7 @@ func (o *oracle) runUntil(what string, endPods bool, patience time.Duration, don
 
 // run follows the cluster until done holds or patience ends. With endPods, a pod is deleted once it has a node.
 func (o *oracle) run(endPods bool, patience time.Duration, done func() bool) bool {
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(2 * time.Second) {
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(lookInterval) {
 		o.look(endPods)
 		if done() {
 			return true
@@ -148,10 +150,6 @@ func (o *oracle) look(endPods bool) {
 	require.NoError(o.t, err)
 	for _, claim := range claims.Items {
 		states[claim.GetLabels()["case"]] += fmt.Sprintln(claim.GetName(), claim.GetLabels()["karpenter.sh/initialized"], claim.GetDeletionTimestamp() != nil)
-		// The first look comes only after the last round of pods, long after the first NodeClaims were made.
-		if name := claim.GetLabels()["case"]; o.states == nil {
-			o.changes[name] = append(o.changes[name], claim.GetCreationTimestamp().Time)
-		}
 	}
 	placed, err := o.Core.Pods(o.Namespace).List(o.t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName!="})
 	require.NoError(o.t, err)
@@ -170,7 +168,7 @@ func (o *oracle) look(endPods bool) {
 			o.changes[name] = append(o.changes[name], o.lastChange)
 		}
 	}
-	o.states, o.claims = states, len(claims.Items)
+	o.states, o.claims, o.lookedAt = states, len(claims.Items), time.Now()
 }
 
 // remove allows for a pod that Karpenter has just evicted.
