@@ -22,6 +22,11 @@ const (
 	pullMessages     = 2048
 	// statusRoom is for the heartbeats and the closing status that come beside a pull's messages.
 	statusRoom = 16
+
+	// In a cluster, the reply that a consumer was created can overtake its subscription to pulls, which takes another route.
+	// So a feed's first pulls may find nobody, and are repeated.
+	maxUnheardPulls = 200
+	unheardDelay    = 10 * time.Millisecond
 )
 
 // Delivered is a stored message as a consumer delivers it.
@@ -127,6 +132,8 @@ type puller struct {
 	messagesLeft, bytesLeft int
 	// oversize means that the next message is larger than maxBytes.
 	oversize bool
+	// unheard counts the pulls that found no consumer.
+	unheard int
 }
 
 func (p *puller) pulling() bool { return p.messagesLeft > 0 }
@@ -185,6 +192,10 @@ func (p *puller) status(header nats.Header) error {
 		}
 		p.messagesLeft -= unsent
 		p.oversize = full && unsent == p.maxMessages
+		return nil
+	case code == "503" && p.unheard == p.pulls-1 && p.unheard < maxUnheardPulls:
+		time.Sleep(unheardDelay)
+		p.unheard, p.messagesLeft = p.unheard+1, 0
 		return nil
 	case code == "503":
 		return nats.ErrNoResponders

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -77,4 +78,43 @@ func TestAReadKeepsToTheServersLimitOnBatches(t *testing.T) {
 
 func TestAReadSelectsBySeveralSubjects(t *testing.T) {
 	assert.Equal(t, []int{1, 3}, readSizes(t, streamOf(t, "", []int{1, 2, 3, 4}), jet.Query{Subjects: []string{"s.0", "s.2"}}))
+}
+
+// deletedConsumer stands for one whose subscription to pulls has yet to reach the reader's server.
+func deletedConsumer(t *testing.T, js jetstream.JetStream) jetstream.Consumer {
+	t.Helper()
+	consumer, err := js.CreateConsumer(t.Context(), "S", jetstream.ConsumerConfig{Name: "late"})
+	require.NoError(t, err)
+	require.NoError(t, js.DeleteConsumer(t.Context(), "S", "late"))
+	return consumer
+}
+
+func TestAFeedWaitsForANewConsumerToBeReachable(t *testing.T) {
+	js := streamOf(t, "", []int{7})
+	consumer := deletedConsumer(t, js)
+	sent := js.Conn().Stats().OutMsgs
+
+	feed, err := jet.Pull(js.Conn(), consumer, 0, func(msg jet.Delivered) int { return len(msg.Data) })
+	require.NoError(t, err)
+	defer feed.Stop()
+	require.Eventually(t, func() bool { return js.Conn().Stats().OutMsgs >= sent+2 }, time.Minute, time.Millisecond, "a second pull")
+	_, err = js.CreateConsumer(t.Context(), "S", consumer.CachedInfo().Config)
+	require.NoError(t, err)
+
+	select {
+	case sizes := <-feed.Batches:
+		assert.Equal(t, []int{7}, sizes)
+	case err := <-feed.Failed:
+		require.NoError(t, err)
+	}
+}
+
+func TestAFeedGivesUpOnAConsumerThatIsGone(t *testing.T) {
+	js := streamOf(t, "", []int{7})
+
+	feed, err := jet.Pull(js.Conn(), deletedConsumer(t, js), 0, func(jet.Delivered) int { return 0 })
+
+	require.NoError(t, err)
+	defer feed.Stop()
+	assert.ErrorIs(t, <-feed.Failed, nats.ErrNoResponders)
 }
