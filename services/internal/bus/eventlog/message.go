@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sandwatch/sandwatch/services/internal/bus/jet"
+	"github.com/sandwatch/sandwatch/services/internal/service"
 )
 
 // Message is a message of the log, still encoded. It takes less than half the memory of its fact,
@@ -46,14 +47,25 @@ func (m Message) Tenant() Tenant {
 	return Tenant{cluster, namespace}
 }
 
-// Messages yields the messages after one position, up to and including another.
+// replicaLagDelay is the pause before a read goes on, after it has met a replica that is behind.
+const replicaLagDelay = 50 * time.Millisecond
+
+// Messages yields all the messages after one position, up to and including another, or else an error.
 func (l *Log) Messages(ctx context.Context, after, through uint64) iter.Seq2[Message, error] {
 	return func(yield func(Message, error) bool) {
-		if after >= through {
-			return
-		}
-		for msg, err := range jet.Read(ctx, l.js, jet.Query{Stream: streamName, After: after}, messageOf) {
-			if msg.Position > through || !yield(msg, explain(err)) || msg.Position == through {
+		for last := after; last < through; service.Sleep(ctx, replicaLagDelay) {
+			for msg, err := range jet.Read(ctx, l.js, jet.Query{Stream: streamName, After: last}, messageOf) {
+				if msg.Position > through || !yield(msg, explain(err)) || err != nil || msg.Position == through {
+					return
+				}
+				last = msg.Position
+			}
+			// A consumer ends with the last message of its own replica. Only the leader knows whether the rest are gone.
+			next, err := l.nextPosition(ctx, subjectPrefix+">", last)
+			if err != nil {
+				yield(Message{}, err)
+			}
+			if next == 0 || next > through {
 				return
 			}
 		}
@@ -76,11 +88,16 @@ func (l *Log) Tail(ctx context.Context, after uint64) iter.Seq2[Message, error] 
 
 // FirstPosition returns the position of the oldest message on a subject, or zero if the log has none.
 func (l *Log) FirstPosition(ctx context.Context, subject string) (uint64, error) {
+	return l.nextPosition(ctx, subject, 0)
+}
+
+// nextPosition asks the stream's leader, and returns zero if no message follows.
+func (l *Log) nextPosition(ctx context.Context, subject string, after uint64) (uint64, error) {
 	stream, err := l.stream.Handle(ctx)
 	if err != nil {
 		return 0, explain(err)
 	}
-	msg, err := stream.GetMsg(ctx, 1, jetstream.WithGetMsgSubject(subject))
+	msg, err := stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(subject))
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return 0, nil
 	}
