@@ -81,6 +81,8 @@ type following struct {
 	watchLog *service.RetryLogger
 	// checkedAt is when a working watch was last checked for a rollback.
 	checkedAt time.Time
+	// reconnects is the connection's count from before the last poll.
+	reconnects uint64
 }
 
 // viewReader is how far a view has read its bucket.
@@ -113,6 +115,7 @@ func (r *viewReader) mayHaveMissedExpiry() bool {
 // poll resumes a watch that has ended, or loads a new view if that one cannot go on or another generation is active.
 func (f *following) poll(ctx context.Context) error {
 	last := f.serving
+	f.reconnects = f.store.js.Conn().Stats().Reconnects
 	bucket, err := f.store.Active(ctx)
 	switch {
 	case err != nil && (last == nil || !errors.Is(err, ErrNoStore)):
@@ -215,14 +218,20 @@ func (f *following) load(ctx context.Context, r, last *viewReader) error {
 
 // watch gives the view that serves each new write, until the first error.
 func (f *following) watch(ctx context.Context) {
-	r := f.serving
+	r, reconnects := f.serving, f.reconnects
 	r.watchEnded.Store(false)
 	f.watching = service.Start(ctx, func(ctx context.Context) {
 		defer r.watchEnded.Store(true)
+		first := true
 		for change, err := range r.bucket.Watch(ctx, r.revision) {
 			if f.watchLog.Observe(ctx, err); err != nil {
 				return
 			}
+			// A watch that opened across a reconnect has had no break, and its writes would hide a rollback. The next poll checks for one.
+			if first && f.store.js.Conn().Stats().Reconnects != reconnects {
+				return
+			}
+			first = false
 			r.apply(change)
 			r.heardAt = change.StoredAt
 		}
