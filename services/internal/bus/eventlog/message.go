@@ -47,25 +47,21 @@ func (m Message) Tenant() Tenant {
 	return Tenant{cluster, namespace}
 }
 
-// replicaLagDelay is the pause before a read goes on, after it has met a replica that is behind.
-const replicaLagDelay = 50 * time.Millisecond
-
 // Messages yields all the messages after one position, up to and including another, or else an error.
 func (l *Log) Messages(ctx context.Context, after, through uint64) iter.Seq2[Message, error] {
 	return func(yield func(Message, error) bool) {
-		for last := after; last < through; service.Sleep(ctx, replicaLagDelay) {
+		for last := after; last < through; {
 			for msg, err := range jet.Read(ctx, l.js, jet.Query{Stream: streamName, After: last}, messageOf) {
 				if msg.Position > through || !yield(msg, explain(err)) || err != nil || msg.Position == through {
 					return
 				}
 				last = msg.Position
 			}
-			// A consumer ends with the last message of its own replica. Only the leader knows whether the rest are gone.
-			next, err := l.nextPosition(ctx, subjectPrefix+">", last)
+			more, err := l.endedEarly(ctx, nil, last, through)
 			if err != nil {
 				yield(Message{}, err)
 			}
-			if next == 0 || next > through {
+			if !more {
 				return
 			}
 		}
@@ -89,6 +85,27 @@ func (l *Log) Tail(ctx context.Context, after uint64) iter.Seq2[Message, error] 
 // FirstPosition returns the position of the oldest message on a subject, or zero if the log has none.
 func (l *Log) FirstPosition(ctx context.Context, subject string) (uint64, error) {
 	return l.nextPosition(ctx, subject, 0)
+}
+
+// replicaLagDelay is the pause before a read goes on, after it has met a replica that is behind.
+const replicaLagDelay = 50 * time.Millisecond
+
+// endedEarly reports whether the leader has more for a consumer, which ends with the last message of its own replica.
+// If so, it gives that replica a moment to catch up. No filters stand for the whole log.
+func (l *Log) endedEarly(ctx context.Context, filters []string, last, through uint64) (bool, error) {
+	if len(filters) == 0 {
+		filters = []string{subjectPrefix + ">"}
+	}
+	for _, filter := range filters {
+		next, err := l.nextPosition(ctx, filter, last)
+		if err != nil {
+			return false, err
+		}
+		if next != 0 && next <= through {
+			return service.Sleep(ctx, replicaLagDelay), ctx.Err()
+		}
+	}
+	return false, nil
 }
 
 // nextPosition asks the stream's leader, and returns zero if no message follows.

@@ -20,7 +20,7 @@ type laggingReplicas struct {
 
 func (l *laggingReplicas) CreateConsumer(ctx context.Context, stream string, config jetstream.ConsumerConfig) (jetstream.Consumer, error) {
 	if len(l.subjects) > 0 {
-		config.FilterSubject, l.subjects = l.subjects[0], l.subjects[1:]
+		config.FilterSubject, config.FilterSubjects, l.subjects = l.subjects[0], nil, l.subjects[1:]
 	}
 	return l.JetStream.CreateConsumer(ctx, stream, config)
 }

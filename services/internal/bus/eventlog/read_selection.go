@@ -120,12 +120,12 @@ func (r *selectionReader) consume(ctx context.Context) error {
 			return ctx.Err()
 		}
 		if r.deliver(msg); r.done() {
-			break
+			return nil
 		}
 	}
-	// A consumer can be on a replica that is a little behind. Gets ask the leader, so a selection that can use them finishes with them.
-	if !r.byGets() {
+	more, err := r.log.endedEarly(ctx, query.Subjects, r.after, r.through)
+	if !more {
 		r.finish()
 	}
-	return nil
+	return err
 }

@@ -87,3 +87,26 @@ func TestAReadGoesOnWhenNATSHasRemovedItsConsumer(t *testing.T) {
 	}
 	assert.EqualValues(t, len(facts), read)
 }
+
+func TestASelectionGoesOnPastTheEndOfAReplicaThatIsBehind(t *testing.T) {
+	b := bustest.Start(t)
+	keys, _ := interleave(t, b.Log, 6, 1, 10)
+	js, err := jetstream.New(b.Conn)
+	require.NoError(t, err)
+	first := eventlog.SubjectOf(keys[0])
+	withASandbox := eventlog.Select("default", "team.0")
+	withASandbox.Add(keys[5])
+
+	for selection, want := range map[*eventlog.Selection][]uint64{
+		eventlog.Select("", ""):              {1, 2, 3, 4, 5, 6},
+		eventlog.Select("default", "team.0"): {1, 3, 5},
+		withASandbox:                         {1, 3, 5, 6},
+	} {
+		var got []uint64
+		for fact, err := range eventlog.New(&laggingReplicas{js, []string{first, first}}).Read(t.Context(), selection, 0, 6) {
+			require.NoError(t, err)
+			got = append(got, fact.GetPosition())
+		}
+		assert.Equal(t, want, got)
+	}
+}
