@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -138,6 +140,45 @@ func TestAFollowerWithACopyWaitsForANewGenerationAfterARollback(t *testing.T) {
 	<-rolledBack
 	r.nextGeneration("rebuilt")
 	r.expect("rebuilt")
+}
+
+// heldWatch keeps the request for a follower's watch, which is its second consumer, from the server until it is released.
+type heldWatch struct {
+	jetstream.JetStream
+	consumers      atomic.Int32
+	held, released chan struct{}
+}
+
+func (h *heldWatch) CreateConsumer(ctx context.Context, stream string, config jetstream.ConsumerConfig) (jetstream.Consumer, error) {
+	if h.consumers.Add(1) == 2 {
+		close(h.held)
+		select {
+		case <-h.released:
+		case <-ctx.Done():
+		}
+	}
+	return h.JetStream.CreateConsumer(ctx, stream, config)
+}
+
+func TestAWatchThatOpensOnARestoredServerDoesNotHideTheRollback(t *testing.T) {
+	r := newRestorable(t)
+	r.backUp()
+	r.write("lost", 0)
+	js, err := jetstream.New(r.Conn)
+	require.NoError(t, err)
+	watch := &heldWatch{JetStream: js, held: make(chan struct{}), released: make(chan struct{})}
+	r.Store = store.New(watch)
+	r.follow(r.Log)
+	r.expect("1 lost", "1 serves")
+	<-watch.held
+
+	r.restore()
+	r.write("reuses-its-revision", 0)
+	r.write("follows", 0)
+	close(watch.released)
+	require.Eventually(t, r.discarded, time.Minute, 10*time.Millisecond)
+	r.nextGeneration("rebuilt")
+	r.expect("2 rebuilt", "2 serves")
 }
 
 func TestAFollowerWithoutACopyStartsAgainAfterARollback(t *testing.T) {
