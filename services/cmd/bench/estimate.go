@@ -100,7 +100,7 @@ func replayTrace(waits []*tracedWait, waited int64) (forecasts []forecast) {
 				f.sameShape = q
 			}
 		}
-		if given := index.Estimate(status, estimate.LikenessOf(record.GetLikeness()), time.Unix(traceEpoch+e.at, 0)).Estimate; given != nil {
+		if given := index.Estimate(estimate.SubjectOf(status, estimate.LikenessOf(record.GetLikeness())), time.Unix(traceEpoch+e.at, 0)).Estimate; given != nil {
 			f.estimated = &quantiles{float64(waited) + float64(given.GetMedianSeconds()), float64(waited) + float64(given.GetP90Seconds())}
 		}
 		forecasts = append(forecasts, f)

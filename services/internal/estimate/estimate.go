@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 	"github.com/sandwatch/sandwatch/services/internal/diagnose"
 	"github.com/sandwatch/sandwatch/services/internal/fold"
@@ -27,16 +29,47 @@ type Answer struct {
 	UnusuallyLong bool
 }
 
-// Estimate answers for a sandbox that exists.
-func (x *Index) Estimate(status *v1.Sandbox, likeness Likeness, now time.Time) Answer {
+// Equal reports whether two answers say the same.
+func (a Answer) Equal(b Answer) bool {
+	return a.UnusuallyLong == b.UnusuallyLong && proto.Equal(a.Estimate, b.Estimate)
+}
+
+// Subject is all that an estimate needs of a status, so that it can be asked for again without one.
+type Subject struct {
+	start
+	outlook
+	blocked bool
+}
+
+// SubjectOf returns one that gets no answer if the status does not describe a start.
+func SubjectOf(status *v1.Sandbox, likeness Likeness) Subject {
 	s, ok := startOf(status, likeness)
-	if !ok || s.outcome != ongoing {
+	if !ok {
+		return Subject{}
+	}
+	return Subject{s, outlookOf(status), slices.ContainsFunc(status.GetBlockers(), fold.Blocks)}
+}
+
+// outlook is what a status itself says of the future.
+type outlook struct {
+	unknown bool
+	// deadline is the platform's, in Unix seconds, or zero.
+	deadline int64
+}
+
+func outlookOf(status *v1.Sandbox) outlook {
+	return outlook{status.GetVerdict() == v1.Verdict_VERDICT_UNKNOWN, status.GetPlatformDeadline().GetSeconds()}
+}
+
+// Estimate answers for a sandbox that exists.
+func (x *Index) Estimate(s Subject, now time.Time) Answer {
+	if s.outcome != ongoing {
 		return Answer{}
 	}
+	q := question{traits: s.traits, outlook: s.outlook, from: s.current, waited: s.waited(now.Unix()), now: now.Unix(), exists: true}
 	// A blocker of a later step holds this one too: no image is pulled until the volumes are mounted.
-	q := question{traits: s.traits, from: s.current, waited: s.waited(now.Unix()), now: now.Unix(), exists: true}
-	q.blocked[s.current] = slices.ContainsFunc(status.GetBlockers(), fold.Blocks)
-	return x.answer(q, status)
+	q.blocked[s.current] = s.blocked
+	return x.answer(q)
 }
 
 // Predict returns the estimate, or nil, of a sandbox that would have this status if it were created now.
@@ -44,7 +77,7 @@ func (x *Index) Predict(status *v1.Sandbox, likeness Likeness, now time.Time) *v
 	if outcomeOf(status) != ongoing {
 		return nil
 	}
-	q := question{traits: traitsOf(status, likeness), now: now.Unix()}
+	q := question{traits: traitsOf(status, likeness), outlook: outlookOf(status), now: now.Unix()}
 	for _, blocker := range status.GetBlockers() {
 		if i := slices.Index(stepIDs[:], blocker.GetStep()); i >= 0 && fold.Blocks(blocker) {
 			q.blocked[i] = true
@@ -56,7 +89,7 @@ func (x *Index) Predict(status *v1.Sandbox, likeness Likeness, now time.Time) *v
 		// It would be admitted at once, however long others have waited for a quota.
 		q.from = schedule
 	}
-	return x.answer(q, status).Estimate
+	return x.answer(q).Estimate
 }
 
 var stepIDs = [finished]string{v1.StepRequest, v1.StepSchedule, v1.StepPull, v1.StepStart}
@@ -64,6 +97,7 @@ var stepIDs = [finished]string{v1.StepRequest, v1.StepSchedule, v1.StepPull, v1.
 // question asks how long the steps from one on will take, when that one has taken some seconds already.
 type question struct {
 	traits
+	outlook
 	from    step
 	waited  uint32
 	blocked [finished]bool
@@ -87,7 +121,7 @@ type stepAnswer struct {
 	unusual bool
 }
 
-func (x *Index) answer(q question, status *v1.Sandbox) Answer {
+func (x *Index) answer(q question) Answer {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	var steps [finished]*distribution
@@ -107,15 +141,13 @@ func (x *Index) answer(q question, status *v1.Sandbox) Answer {
 			longest = a
 		}
 	}
-	if status.GetVerdict() == v1.Verdict_VERDICT_UNKNOWN {
+	if q.unknown {
 		// A time would say that waiting helps.
 		return Answer{}
 	}
 	total := sum(steps)
 	estimate := &v1.Estimate{MedianSeconds: wholeSeconds(total.median()), P90Seconds: wholeSeconds(total.p90() + 0.5), Samples: int32(longest.samples)}
-	if deadline := status.GetPlatformDeadline(); deadline != nil {
-		estimate.LikelyToTimeOut = deadline.GetSeconds()-q.now <= int64(estimate.GetMedianSeconds())+slack
-	}
+	estimate.LikelyToTimeOut = q.deadline != 0 && q.deadline-q.now <= int64(estimate.GetMedianSeconds())+slack
 	return Answer{Estimate: estimate}
 }
 

@@ -69,7 +69,7 @@ func (f *fleet) add(count int, s sandbox) *fleet {
 
 func (f *fleet) ask(s sandbox) Answer {
 	status, likeness := s.stored()
-	return f.Estimate(status, LikenessOf(likeness), time.Unix(now, 0))
+	return f.Estimate(SubjectOf(status, LikenessOf(likeness)), time.Unix(now, 0))
 }
 
 // median is zero if there is no estimate.
@@ -191,7 +191,7 @@ func TestAContainersRestartIsNoStart(t *testing.T) {
 	for i := range MinStarts {
 		f.Put(fold.Key{ID: fmt.Sprint(i)}, &storev1.Record{}, status)
 	}
-	assert.Zero(t, f.Estimate(status, Likeness{}, time.Unix(now, 0)))
+	assert.Zero(t, f.Estimate(SubjectOf(status, Likeness{}), time.Unix(now, 0)))
 	assert.InDelta(t, 10, f.median(sandbox{took: []int64{0, 0, 0}}), 1, "their first starts still count")
 }
 
@@ -200,7 +200,7 @@ func TestItWarnsWhenThePlatformIsLikelyToGiveUpFirst(t *testing.T) {
 	for left, want := range map[int64]bool{-5: true, 100: true, 300: false} {
 		status, _ := unscheduledFor(5).stored()
 		status.PlatformDeadline = &timestamppb.Timestamp{Seconds: now + left}
-		assert.Equal(t, want, f.Estimate(status, Likeness{}, time.Unix(now, 0)).Estimate.GetLikelyToTimeOut(), left)
+		assert.Equal(t, want, f.Estimate(SubjectOf(status, Likeness{}), time.Unix(now, 0)).Estimate.GetLikelyToTimeOut(), left)
 	}
 }
 

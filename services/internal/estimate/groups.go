@@ -70,13 +70,16 @@ type group struct {
 	delayed bool
 }
 
-// sample reads the group's newest starts from candidates, which are oldest first.
-func (g *group) sample(candidates []*entry, now int64) (s sample) {
-	var fromTenant map[uint64]int
-	if g.match&sameTenant == 0 {
-		fromTenant = map[uint64]int{}
-	}
-	completions := 0
+// sampler keeps its memory from one sample to the next: they are taken again after every write.
+type sampler struct {
+	buffer     sample
+	fromTenant map[uint64]int
+}
+
+// take reads a group's newest starts from candidates, which are oldest first.
+func (r *sampler) take(g *group, candidates []*entry, now int64) sample {
+	clear(r.fromTenant)
+	s, completions := r.buffer[:0], 0
 	for _, e := range slices.Backward(candidates[max(0, len(candidates)-maxScanned):]) {
 		// In a backlog the newest all still wait, and it takes older ones to learn anything.
 		if len(s) >= maxSample && completions >= MinStarts || e.began < now-maxAge {
@@ -86,8 +89,8 @@ func (g *group) sample(candidates []*entry, now int64) (s sample) {
 		if !ok || g.delayed && o.seconds() <= moment || e.only(g.match) != g.like {
 			continue
 		}
-		if fromTenant != nil {
-			if fromTenant[e.tenant]++; fromTenant[e.tenant] > maxFromOneTenant {
+		if g.match&sameTenant == 0 {
+			if r.fromTenant[e.tenant]++; r.fromTenant[e.tenant] > maxFromOneTenant {
 				continue
 			}
 		}
@@ -96,5 +99,6 @@ func (g *group) sample(candidates []*entry, now int64) (s sample) {
 		}
 	}
 	slices.Sort(s)
-	return s
+	r.buffer = s
+	return slices.Clone(s)
 }

@@ -30,6 +30,7 @@ type Index struct {
 	cached     map[group]sample
 	cachedSize int
 	cachedAt   int64
+	sampler    sampler
 }
 
 // entry is a record's place in one workspace.
@@ -64,7 +65,7 @@ func listOf(t *traits, m match) uint64 {
 
 // NewIndex returns an empty index.
 func NewIndex() *Index {
-	x := &Index{byKey: map[uint64]*entry{}, byTrait: lists{}}
+	x := &Index{byKey: map[uint64]*entry{}, byTrait: lists{}, sampler: sampler{fromTenant: map[uint64]int{}}}
 	for i, limits := range tierLimits {
 		x.tiers[i] = tier{limits: limits, byTenant: lists{}}
 	}
@@ -160,7 +161,7 @@ func (x *Index) sample(g group, now int64) sample {
 			candidates = list
 		}
 	}
-	s = g.sample(candidates, now)
+	s = x.sampler.take(&g, candidates, now)
 	const perGroup = 32
 	x.cached[g], x.cachedSize = s, x.cachedSize+len(s)+perGroup
 	return s

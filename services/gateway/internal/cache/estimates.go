@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	storev1 "github.com/sandwatch/sandwatch/schemas/sandwatch/store/v1"
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
 	"github.com/sandwatch/sandwatch/services/internal/estimate"
@@ -23,7 +21,7 @@ func (c *Cache) addEstimate(status *v1.Sandbox, likeness estimate.Likeness) {
 		// Nothing in a recording moves on, so every wait would soon be unusually long.
 		now = status.GetObservedAt().AsTime()
 	}
-	answer := c.starts.Load().Estimate(status, likeness, now)
+	answer := c.starts.Load().Estimate(estimate.SubjectOf(status, likeness), now)
 	status.Estimate, status.UnusuallyLong = answer.Estimate, answer.UnusuallyLong
 }
 
@@ -57,9 +55,35 @@ func (r *refresher) wants(it *item) bool {
 }
 
 type sentEstimate struct {
-	estimate.Answer
+	answer   estimate.Answer
+	subject  estimate.Subject
 	revision uint64
-	dueAt    time.Time
+	// dueAt is zero if the client has the sandbox from an earlier watch, with an answer that is not known.
+	dueAt time.Time
+}
+
+func nextLook(answer estimate.Answer) time.Time {
+	after := unestimatedRefresh
+	if median := time.Duration(answer.Estimate.GetMedianSeconds()) * time.Second; median > 0 {
+		after = min(max(median/20, time.Second), KeepaliveInterval)
+	}
+	return time.Now().Add(after)
+}
+
+// outdated reports whether an estimate that is due has changed, and puts off those that have not. It decodes no status.
+func (r *refresher) outdated(c *Cache) (found bool) {
+	now := time.Now()
+	for key, sent := range r.sent {
+		switch {
+		case now.Before(sent.dueAt):
+		case sent.dueAt.IsZero() || !sent.answer.Equal(c.starts.Load().Estimate(sent.subject, now)):
+			found = true
+		default:
+			sent.dueAt = nextLook(sent.answer)
+			r.sent[key] = sent
+		}
+	}
+	return found
 }
 
 // due receives when an estimate should be looked at again.
@@ -72,6 +96,16 @@ func (r *refresher) due() <-chan time.Time {
 		wait = min(wait, time.Until(sent.dueAt))
 	}
 	return time.After(wait)
+}
+
+// forget drops the sandboxes that a part takes from the client.
+func (r *refresher) forget(p *part) {
+	if p.snapshot {
+		clear(r.sent)
+	}
+	for _, key := range p.removed {
+		delete(r.sent, fold.KeyOf(key))
+	}
 }
 
 // addDue adds to a batch's last part the sandboxes that are due, and returns their keys.
@@ -106,13 +140,9 @@ func (r *refresher) addDue(c *Cache, p *part) (added []fold.Key) {
 func (r *refresher) note(it *item, sandbox *v1.Sandbox) (differs bool) {
 	last := r.sent[it.key]
 	delete(r.sent, it.key)
+	answer := estimate.Answer{Estimate: sandbox.GetEstimate(), UnusuallyLong: sandbox.GetUnusuallyLong()}
 	if r.wants(it) && !sandbox.GetStale() && !sandbox.GetRecording() {
-		after := unestimatedRefresh
-		if median := time.Duration(sandbox.GetEstimate().GetMedianSeconds()) * time.Second; median > 0 {
-			after = min(max(median/20, time.Second), KeepaliveInterval)
-		}
-		answer := estimate.Answer{Estimate: sandbox.GetEstimate(), UnusuallyLong: sandbox.GetUnusuallyLong()}
-		r.sent[it.key] = sentEstimate{answer, sandbox.GetRevision(), time.Now().Add(after)}
+		r.sent[it.key] = sentEstimate{answer, estimate.SubjectOf(sandbox, it.likeness), sandbox.GetRevision(), nextLook(answer)}
 	}
-	return last.revision != sandbox.GetRevision() || last.UnusuallyLong != sandbox.GetUnusuallyLong() || !proto.Equal(last.Estimate, sandbox.GetEstimate())
+	return last.revision != sandbox.GetRevision() || !last.answer.Equal(answer)
 }

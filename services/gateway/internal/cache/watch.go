@@ -42,11 +42,24 @@ func (s *Service) WatchSandboxes(ctx context.Context, request *connect.Request[v
 	defer keepalive.Stop()
 	estimates := newRefresher(f, request.Msg.GetAfterRevision() > 0)
 	for {
-		var behind, refresh <-chan time.Time
-		if p := s.Cache.next(w); p == nil {
-			behind = time.After(behindPoll)
-		} else if err := s.send(ctx, stream, f, p, estimates); err != nil {
+		p := s.Cache.next(w)
+		if p != nil {
+			if err := s.send(ctx, stream, f, p, estimates); err != nil {
+				return err
+			}
+		}
+		if err := s.awaitNext(ctx, w, p == nil, estimates, keepalive.C); err != nil {
 			return err
+		}
+	}
+}
+
+// awaitNext returns when a watch may have something to send. behind means that its client is ahead of this gateway.
+func (s *Service) awaitNext(ctx context.Context, w *watcher, behind bool, estimates *refresher, keepalive <-chan time.Time) error {
+	for {
+		var poll, refresh <-chan time.Time
+		if behind {
+			poll = time.After(behindPoll)
 		} else {
 			refresh = estimates.due()
 		}
@@ -56,18 +69,23 @@ func (s *Service) WatchSandboxes(ctx context.Context, request *connect.Request[v
 		case <-s.Closing:
 			return rpcerror.ShuttingDown()
 		case <-w.woken:
-		case <-behind:
+		case <-poll:
 		case <-refresh:
-		case <-keepalive.C:
-			if behind != nil {
+			if !estimates.outdated(s.Cache) {
+				continue
+			}
+		case <-keepalive:
+			if behind {
 				// Another replica may be further on.
 				return rpcerror.Newf(connect.CodeUnavailable, "this gateway has not reached revision %d; resume on another, or start afresh", w.revision)
 			}
 		}
+		return nil
 	}
 }
 
 func (s *Service) send(ctx context.Context, stream *watchStream, f *filter, p *part, estimates *refresher) error {
+	estimates.forget(p)
 	due := estimates.addDue(s.Cache, p)
 	release, err := s.Cache.reserve(ctx, p.bytes, budgetTimeout)
 	if err != nil {
