@@ -84,7 +84,7 @@ func TestThePageKeepsALinksMeaning(t *testing.T) {
 	})
 	t.Run("a deleted sandbox says what happened in words", func(t *testing.T) {
 		page.For(t).Visit(listed["taken"])
-		page.Await(".verdict", `Removed while blocked: insufficient CPU\.`)
+		page.Await(".verdict", `(?s)Removed while blocked: insufficient CPU\..*When it was deleted:.*Insufficient cpu`)
 		page.Await(".timeline", "Still blocked at the end")
 		assert.NotContains(t, page.Text("main"), "insufficient_cpu")
 	})

@@ -63,6 +63,7 @@ export function verdict(sandbox, now) {
     interruption && h("p", { class: "interruption" }, interruption),
     remark && h("p", { class: "muted" }, remark),
     usualWait(sandbox),
+    sandbox.phase === "PHASE_DELETED" && blockers.length > 0 && h("p", { class: "muted" }, "When it was deleted:"),
     blockers.map((one) => blocker(one, sandbox, now)));
 }
 

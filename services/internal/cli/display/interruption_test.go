@@ -137,3 +137,16 @@ func TestAnAdoptedSandboxIsListedUnderItsClaim(t *testing.T) {
 	list := NewScreen(&bytes.Buffer{}, nil).List([]*v1.Sandbox{{Name: "m"}, {Name: "warm-x7", Claim: "ana"}}, epoch)
 	assert.Equal(t, []string{"ana", "m"}, []string{strings.TrimSpace(list[1]), strings.TrimSpace(list[2])})
 }
+
+func TestADeletedSandboxsBlockersAreToldAsPast(t *testing.T) {
+	const leadIn = "When it was deleted:"
+	draw := func(sandbox *v1.Sandbox) []string {
+		return NewScreen(new(bytes.Buffer), nil).Sandbox(sandbox, anHourOn)
+	}
+	sandbox := crashing()
+	assert.NotContains(t, draw(sandbox), leadIn)
+	sandbox.Phase = v1.Phase_PHASE_DELETED
+	assert.Contains(t, draw(sandbox), leadIn)
+	sandbox.Blockers = nil
+	assert.NotContains(t, draw(sandbox), leadIn)
+}

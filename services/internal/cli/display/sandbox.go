@@ -28,6 +28,10 @@ func (s *Screen) Sandbox(sandbox *v1.Sandbox, now time.Time) []string {
 	lines = append(lines, s.paragraphIfAny(Plain, "", sandbox.GetDetail())...)
 
 	lines = append(lines, "")
+	// Blockers tell of the present, as in "It keeps trying".
+	if sandbox.GetPhase() == v1.Phase_PHASE_DELETED && len(sandbox.GetBlockers()) > 0 {
+		lines = append(lines, s.Paint(Faint, "When it was deleted:"))
+	}
 	for _, step := range sandbox.GetSteps() {
 		lines = append(lines, s.step(sandbox, step, staticMark, now)...)
 	}
