@@ -30,15 +30,16 @@ const (
 // backlog holds facts by sandbox until they are written, and hands them out with tenants taking turns.
 // In a burst it slows the writes down, so that each covers several facts: a write costs far more than a fact,
 // here and in every gateway. Only tenants with more to write than their turns allow have to wait.
-// It is safe for concurrent use, with one caller of take.
+// It is safe for concurrent use, with one caller of take and one of takeSlow.
 type backlog struct {
-	// filled and drained each hold a signal for a goroutine that waits for facts, or for room.
-	filled, drained chan struct{}
+	// Each holds a signal for a goroutine that waits for facts, for slow ones, or for room.
+	filled, slowFilled, drained chan struct{}
 
 	mu sync.Mutex
 	// untried has, by subject, the updates that may still take facts: those that have not been tried.
 	untried map[string]*backlogEntry
-	queue   fairQueue
+	// An update moves to slowQueue when its turn in queue comes, if it is slow to fold.
+	queue, slowQueue fairQueue
 	// all has every *backlogEntry, the oldest first, including those that are being written.
 	all            list.List
 	bytes, leases  int
@@ -63,6 +64,7 @@ type backlogEntry struct {
 	since, triedAt time.Time
 	element        *list.Element
 	leases         []lease
+	slow           bool
 	// ahead and aheadBytes are of the facts that came from the look-ahead, and so have no lease.
 	ahead      span
 	aheadBytes int
@@ -75,7 +77,7 @@ type lease struct {
 
 func newBacklog() *backlog {
 	return &backlog{
-		filled: make(chan struct{}, 1), drained: make(chan struct{}, 1),
+		filled: make(chan struct{}, 1), slowFilled: make(chan struct{}, 1), drained: make(chan struct{}, 1),
 		untried: map[string]*backlogEntry{}, namespaceBytes: map[eventlog.Tenant]int{}, maxLeases: burstFacts,
 		ahead: aheadState{skipped: map[eventlog.Tenant]span{}, clusterBytes: map[string]int{}},
 	}
@@ -135,7 +137,11 @@ func (b *backlog) oldest(now time.Time) time.Duration {
 func (b *backlog) retry(entry *backlogEntry) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.queue.pushFront(entry)
+	if entry.slow {
+		b.slowQueue.pushFront(entry)
+	} else {
+		b.queue.pushFront(entry)
+	}
 }
 
 // release forgets an update. If it was not written, the cursor delivers its facts again.
@@ -176,9 +182,15 @@ func (b *backlog) full() bool {
 	return b.bytes >= maxBacklogBytes || b.all.Len() >= maxBacklogSandboxes
 }
 
-// take removes the next batch to write, whose size is measured by cost.
+// scales tell what an update will cost a batch, and whether it is slow to fold.
+type scales interface {
+	cost(*update) int
+	isSlow(*update) bool
+}
+
+// take removes the next batch to write.
 // If there is none, wait says when to ask again, and is zero if nothing is queued.
-func (b *backlog) take(now time.Time, cost func(*update) int) (batch []*backlogEntry, wait time.Duration) {
+func (b *backlog) take(now time.Time, by scales) (batch []*backlogEntry, wait time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.queue.empty() {
@@ -191,11 +203,21 @@ func (b *backlog) take(now time.Time, cost func(*update) int) (batch []*backlogE
 	b.takenAt = now
 	for bytes := 0; !b.queue.empty() && len(batch) < batchSandboxes && bytes < batchBytes; {
 		entry := b.queue.pop()
-		if entry.triedAt.IsZero() {
-			entry.triedAt = now
-			delete(b.untried, entry.subject())
+		if entry.slow = by.isSlow(&entry.update); entry.slow {
+			b.slowQueue.pushBack(entry)
+			signal(b.slowFilled)
+			continue
 		}
-		batch, bytes = append(batch, entry), bytes+cost(&entry.update)
+		b.markTried(entry, now)
+		batch, bytes = append(batch, entry), bytes+by.cost(&entry.update)
 	}
 	return batch, 0
+}
+
+// markTried closes an update to further facts. The caller holds the lock.
+func (b *backlog) markTried(entry *backlogEntry, now time.Time) {
+	if entry.triedAt.IsZero() {
+		entry.triedAt = now
+		delete(b.untried, entry.subject())
+	}
 }

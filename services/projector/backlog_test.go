@@ -2,6 +2,7 @@ package projector
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -47,8 +48,11 @@ func (a *arrivals) arrive(sandbox string, facts int) {
 	a.deliver(batch, a.now)
 }
 
+func (*arrivals) cost(u *update) int    { return u.bytes }
+func (*arrivals) isSlow(u *update) bool { return strings.HasSuffix(u.subject(), "slow") }
+
 func (a *arrivals) next() []*backlogEntry {
-	batch, _ := a.take(a.now, func(u *update) int { return u.bytes })
+	batch, _ := a.take(a.now, a)
 	return batch
 }
 

@@ -38,11 +38,20 @@ func renewLeases(ctx context.Context, backlog *backlog) {
 	}
 }
 
-// drain writes the backlog to the store, a batch at a time.
+// drain writes both lanes of the backlog to the store.
 func (p *projector) drain(ctx context.Context, backlog *backlog, writer *writer) {
+	slow := service.Start(ctx, func(ctx context.Context) {
+		p.drainLane(ctx, backlog, writer, backlog.slowFilled, func() ([]*backlogEntry, time.Duration) { return backlog.takeSlow(time.Now()), 0 })
+	})
+	defer slow.Stop()
+	p.drainLane(ctx, backlog, writer, backlog.filled, func() ([]*backlogEntry, time.Duration) { return backlog.take(time.Now(), writer) })
+}
+
+// drainLane writes a batch at a time.
+func (p *projector) drainLane(ctx context.Context, backlog *backlog, writer *writer, filled <-chan struct{}, take func() ([]*backlogEntry, time.Duration)) {
 	retryLog := &service.RetryLogger{Logger: p.Logger, Action: "fold facts"}
 	for ctx.Err() == nil {
-		batch, wait := backlog.take(time.Now(), writer.cost)
+		batch, wait := take()
 		if len(batch) > 0 {
 			err := p.writeBatch(ctx, batch, backlog, writer)
 			if retryLog.Observe(ctx, err); err != nil {
@@ -56,7 +65,7 @@ func (p *projector) drain(ctx context.Context, backlog *backlog, writer *writer)
 		}
 		select {
 		case <-ctx.Done():
-		case <-backlog.filled:
+		case <-filled:
 		case <-due:
 		}
 	}
