@@ -40,6 +40,8 @@ type backlog struct {
 	untried map[string]*backlogEntry
 	// An update moves to slowQueue when its turn in queue comes, if it is slow to fold.
 	queue, slowQueue fairQueue
+	// slowUpdates counts, by subject, those in the slow lane until they are released.
+	slowUpdates map[string]int
 	// all has every *backlogEntry, the oldest first, including those that are being written.
 	all            list.List
 	bytes, leases  int
@@ -64,7 +66,6 @@ type backlogEntry struct {
 	since, triedAt time.Time
 	element        *list.Element
 	leases         []lease
-	slow           bool
 	// ahead and aheadBytes are of the facts that came from the look-ahead, and so have no lease.
 	ahead      span
 	aheadBytes int
@@ -78,7 +79,7 @@ type lease struct {
 func newBacklog() *backlog {
 	return &backlog{
 		filled: make(chan struct{}, 1), slowFilled: make(chan struct{}, 1), drained: make(chan struct{}, 1),
-		untried: map[string]*backlogEntry{}, namespaceBytes: map[eventlog.Tenant]int{}, maxLeases: burstFacts,
+		untried: map[string]*backlogEntry{}, slowUpdates: map[string]int{}, namespaceBytes: map[eventlog.Tenant]int{}, maxLeases: burstFacts,
 		ahead: aheadState{skipped: map[eventlog.Tenant]span{}, clusterBytes: map[string]int{}},
 	}
 }
@@ -137,10 +138,10 @@ func (b *backlog) oldest(now time.Time) time.Duration {
 func (b *backlog) retry(entry *backlogEntry) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if entry.slow {
-		b.slowQueue.pushFront(entry)
-	} else {
+	if entry.inFirstLane {
 		b.queue.pushFront(entry)
+	} else {
+		b.slowQueue.pushFront(entry)
 	}
 }
 
@@ -152,6 +153,9 @@ func (b *backlog) release(entry *backlogEntry, written bool) {
 	b.all.Remove(entry.element)
 	b.bytes, b.leases = b.bytes-entry.bytes, b.leases-len(entry.leases)
 	subtract(b.namespaceBytes, entry.tenant, entry.bytes)
+	if !entry.inFirstLane {
+		subtract(b.slowUpdates, entry.subject(), 1)
+	}
 	b.ahead.release(entry, written)
 }
 
@@ -203,9 +207,7 @@ func (b *backlog) take(now time.Time, by scales) (batch []*backlogEntry, wait ti
 	b.takenAt = now
 	for bytes := 0; !b.queue.empty() && len(batch) < batchSandboxes && bytes < batchBytes; {
 		entry := b.queue.pop()
-		if entry.slow = by.isSlow(&entry.update); entry.slow {
-			b.slowQueue.pushBack(entry)
-			signal(b.slowFilled)
+		if b.moveIfSlow(entry, by) {
 			continue
 		}
 		b.markTried(entry, now)

@@ -84,7 +84,7 @@ func (p *projector) writeBatch(ctx context.Context, batch []*backlogEntry, backl
 	for _, entry := range batch {
 		if errors.Is(entry.err, store.ErrConflict) {
 			p.metrics.conflicts.Inc()
-		} else if entry.err != nil {
+		} else if entry.err != nil && !errors.Is(entry.err, errSlow) {
 			p.metrics.failures.Inc()
 			failure = entry.err
 		}

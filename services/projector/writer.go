@@ -23,6 +23,8 @@ const (
 type update struct {
 	messages []eventlog.Message
 	bytes    int
+	// inFirstLane is set when its turn in a backlog comes, unless it goes to the slow lane.
+	inFirstLane bool
 
 	// conflicts counts the tries that ended in one. The other fields are the result of the last try.
 	conflicts int
@@ -137,6 +139,9 @@ func (w *writer) load(ctx context.Context, updates []*update) []*store.Item {
 			}
 			if !errors.Is(err, store.ErrNotFound) {
 				u.err = err
+			}
+			if err == nil && u.inFirstLane {
+				w.leaveIfSlow(u, records[i])
 			}
 		})
 	}
