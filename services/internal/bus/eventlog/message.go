@@ -5,9 +5,11 @@ import (
 	"errors"
 	"iter"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sandwatch/sandwatch/services/internal/bus/jet"
 	"github.com/sandwatch/sandwatch/services/internal/service"
@@ -87,8 +89,11 @@ func (l *Log) FirstPosition(ctx context.Context, subject string) (uint64, error)
 	return l.nextPosition(ctx, subject, 0)
 }
 
-// replicaLagDelay is the pause before a read goes on, after it has met a replica that is behind.
-const replicaLagDelay = 50 * time.Millisecond
+const (
+	// replicaLagDelay is the pause before a read goes on, after it has met a replica that is behind.
+	replicaLagDelay = 50 * time.Millisecond
+	parallelGets    = 8
+)
 
 // endedEarly reports whether the leader has more for a consumer, which ends with the last message of its own replica.
 // If so, it gives that replica a moment to catch up. No filters stand for the whole log.
@@ -96,16 +101,25 @@ func (l *Log) endedEarly(ctx context.Context, filters []string, last, through ui
 	if len(filters) == 0 {
 		filters = []string{subjectPrefix + ">"}
 	}
+	var more atomic.Bool
+	gets, asking := errgroup.WithContext(ctx)
+	gets.SetLimit(parallelGets)
 	for _, filter := range filters {
-		next, err := l.nextPosition(ctx, filter, last)
-		if err != nil {
-			return false, err
-		}
-		if next != 0 && next <= through {
-			return service.Sleep(ctx, replicaLagDelay), ctx.Err()
-		}
+		gets.Go(func() error {
+			next, err := l.nextPosition(asking, filter, last)
+			if next != 0 && next <= through {
+				more.Store(true)
+			}
+			return err
+		})
 	}
-	return false, nil
+	if err := gets.Wait(); err != nil || !more.Load() {
+		return false, err
+	}
+	if !service.Sleep(ctx, replicaLagDelay) {
+		return false, ctx.Err()
+	}
+	return true, nil
 }
 
 // nextPosition asks the stream's leader, and returns zero if no message follows.
