@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/cloudevents/sdk-go/v2/client"
 	"github.com/cloudevents/sdk-go/v2/event"
@@ -126,7 +127,7 @@ func TestAStuckSandboxIsExplainedInKubectlAndToAPlatform(t *testing.T) {
 }
 
 func TestAlertmanagerSendsOneMessageForManySandboxes(t *testing.T) {
-	const sandboxes = 12
+	const sandboxes, groupWait = 12, 8 * time.Second
 	env, messages := harness.New(t), &inbox[string]{}
 	slack := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		var message struct {
@@ -140,7 +141,7 @@ func TestAlertmanagerSendsOneMessageForManySandboxes(t *testing.T) {
 	defer slack.Close()
 	example, err := os.ReadFile(cluster.RepoPath(t, "deploy/examples/alertmanager.yaml"))
 	require.NoError(t, err)
-	quick := strings.NewReplacer("/etc/alertmanager/slack-url", env.File("slack-url", slack.URL), "group_wait: 30s", "group_wait: 8s", "group_interval: 10m", "group_interval: 2s")
+	quick := strings.NewReplacer("/etc/alertmanager/slack-url", env.File("slack-url", slack.URL), "group_wait: 30s", "group_wait: "+groupWait.String(), "group_interval: 10m", "group_interval: 2s")
 	address := harness.FreeAddress()
 	env.Spawn(exec.Command(cluster.RepoPath(t, "scripts/program.sh"), "prometheus-alertmanager", "--web.listen-address", address, "--cluster.listen-address=",
 		"--storage.path", t.TempDir(), "--config.file", env.File("alertmanager.yaml", quick.Replace(string(example))))).AwaitOutput("Listening")
@@ -163,6 +164,8 @@ func TestAlertmanagerSendsOneMessageForManySandboxes(t *testing.T) {
 	for i := range sandboxes {
 		env.Await(fmt.Sprint("big-", i), harness.Verdict(v1.Verdict_VERDICT_NEEDS_ACTION))
 	}
+	// A rule's `after` is usually longer than group_wait, so blockers are older than that when they are told.
+	env.Await("big-0", func(sandbox *v1.Sandbox) bool { return time.Since(sandbox.GetBlockers()[0].GetSince().AsTime()) > groupWait })
 	env.Serve("notifier", nats.URL, "--config", env.File("config.yaml", "notify: [{name: on-call, after: 1s, alertmanager: 'http://"+address+"'}]"))
 
 	message := messages.await(t, "a message", func(string) bool { return true })

@@ -64,7 +64,8 @@ func (a *Alertmanager) Send(ctx context.Context, notice Notice) error {
 		alerts = append(alerts, newAlert(notice.Sandbox, now, now.Add(alertLifetime)))
 	}
 	if notice.Previous != nil {
-		if resolved := newAlert(notice.Previous, now, now.Add(-clockSkew)); notice.Cleared || !maps.Equal(resolved.Labels, alerts[0].Labels) {
+		ended := now.Add(-clockSkew)
+		if resolved := newAlert(notice.Previous, ended, ended); notice.Cleared || !maps.Equal(resolved.Labels, alerts[0].Labels) {
 			alerts = append(alerts, resolved)
 		}
 	}
@@ -79,17 +80,11 @@ func (a *Alertmanager) Send(ctx context.Context, notice Notice) error {
 	})
 }
 
-func newAlert(sandbox *v1.Sandbox, now, endsAt time.Time) alert {
+// newAlert does not start at the blocker's own time: Alertmanager skips group_wait for an alert that is older than that,
+// and would send it alone. Of an alert's repeats it keeps the earliest start.
+func newAlert(sandbox *v1.Sandbox, startsAt, endsAt time.Time) alert {
 	blocker := WorstBlocker(sandbox)
 	cause := diagnose.MainCause(blocker)
-	// The cluster's clock may be ahead, and Alertmanager refuses an alert that ends before it starts.
-	startsAt := cmp.Or(blocker.GetSince(), sandbox.GetCreatedAt()).AsTime()
-	if startsAt.After(now) {
-		startsAt = now
-	}
-	if endsAt.Before(startsAt) {
-		endsAt = startsAt
-	}
 	return alert{
 		StartsAt: startsAt, EndsAt: endsAt,
 		Labels: map[string]string{
@@ -103,6 +98,7 @@ func newAlert(sandbox *v1.Sandbox, now, endsAt time.Time) alert {
 			"description": oneLine(blocker.GetExplanation()),
 			"fix":         fix(blocker),
 			"message":     oneLine(blocker.GetMessage()),
+			"since":       cmp.Or(blocker.GetSince(), sandbox.GetCreatedAt()).AsTime().Format(time.RFC3339),
 		},
 	}
 }

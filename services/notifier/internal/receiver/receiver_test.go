@@ -104,6 +104,24 @@ func TestAnotherCauseResolvesTheAlertOfTheLast(t *testing.T) {
 	}
 }
 
+func TestAnAlertStartsWhenItIsSentSoThatItWaitsForItsGroup(t *testing.T) {
+	var alerts []alert
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
+		assert.NoError(t, json.NewDecoder(request.Body).Decode(&alerts))
+	}))
+	alertmanager, err := NewAlertmanager(config.NotifyRule{Alertmanager: server.URL})
+	require.NoError(t, err)
+	sandbox, sentAt := blockedBy("a"), time.Now()
+	sandbox.Blockers[0].Since = timestamppb.New(time.Date(2020, 1, 2, 3, 4, 5, 0, time.UTC))
+
+	require.NoError(t, alertmanager.Send(t.Context(), Notice{Sandbox: sandbox}))
+	server.Close()
+
+	require.Len(t, alerts, 1)
+	assert.WithinRange(t, alerts[0].StartsAt, sentAt, time.Now())
+	assert.Equal(t, "2020-01-02T03:04:05Z", alerts[0].Annotations["since"])
+}
+
 func TestAnEventFitsTheAPIAndKeepsItsFix(t *testing.T) {
 	sandbox := blockedBy("a")
 	sandbox.Blockers[0].Explanation = "Image \x1b[2J\u202e\n" + strings.Repeat("é", 2000)
