@@ -137,8 +137,7 @@ func TestASandboxThatCrashesAfterItWasReadyCountsItsRestarts(t *testing.T) {
 	looping := env.Await("fragile", needsAction, harness.Cause("crash_loop"), interruptedBy("crash_loop"))
 	assert.GreaterOrEqual(t, restartsOf(looping), 2)
 	assert.Equal(t, first.GetReadyAt().AsTime(), looping.GetReadyAt().AsTime())
-	shown := env.Output("sandbox", "get", "fragile")
-	assert.Regexp(t, `(?i)was ready`, shown)
+	shown := env.AwaitShown("fragile", `(?i)was ready`)
 	assert.NotRegexp(t, `(?i)(not|cannot|fail\w* to) start`, shown)
 }
 

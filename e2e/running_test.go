@@ -31,7 +31,7 @@ func TestACrashLoopShowsItsExitCode(t *testing.T) {
 
 	assert.Equal(t, "agent", harness.Blocker(sandbox, "crash_loop").GetContainer())
 	assert.Equal(t, v1.StepState_STEP_STATE_BLOCKED, harness.Step(sandbox, "start"))
-	assert.Regexp(t, `code 7\b`, env.Output("sandbox", "get", "crashing"))
+	env.AwaitShown("crashing", `code 7\b`)
 }
 
 func TestAContainerKilledForMemorySaysSo(t *testing.T) {

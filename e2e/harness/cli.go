@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -71,6 +72,19 @@ func (e *Env) Await(name string, conditions ...Condition) (sandbox *v1.Sandbox) 
 		return nil
 	})
 	return sandbox
+}
+
+// AwaitShown runs `sandbox get` until what it prints matches. It is for states that come and go: between its crashes a container is Ready.
+func (e *Env) AwaitShown(name, pattern string) (shown string) {
+	e.t.Helper()
+	wanted := regexp.MustCompile(pattern)
+	cluster.Eventually(e.t, "sandbox "+name, func() error {
+		if shown = e.Output("sandbox", "get", name); !wanted.MatchString(shown) {
+			return fmt.Errorf("%q does not match: %s", pattern, shown)
+		}
+		return nil
+	})
+	return shown
 }
 
 // ParseSandbox reads the JSON of one sandbox, and refuses fields that the schema does not have.
