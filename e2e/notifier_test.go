@@ -165,7 +165,9 @@ func TestAlertmanagerSendsOneMessageForManySandboxes(t *testing.T) {
 		env.Await(fmt.Sprint("big-", i), harness.Verdict(v1.Verdict_VERDICT_NEEDS_ACTION))
 	}
 	// A rule's `after` is usually longer than group_wait, so blockers are older than that when they are told.
-	env.Await("big-0", func(sandbox *v1.Sandbox) bool { return time.Since(sandbox.GetBlockers()[0].GetSince().AsTime()) > groupWait })
+	env.Await("big-0", func(sandbox *v1.Sandbox) bool {
+		return time.Since(sandbox.GetBlockers()[0].GetSince().AsTime()) > groupWait
+	})
 	env.Serve("notifier", nats.URL, "--config", env.File("config.yaml", "notify: [{name: on-call, after: 1s, alertmanager: 'http://"+address+"'}]"))
 
 	message := messages.await(t, "a message", func(string) bool { return true })
