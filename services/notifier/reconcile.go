@@ -11,6 +11,7 @@ import (
 	storev1 "github.com/sandwatch/sandwatch/schemas/sandwatch/store/v1"
 	"github.com/sandwatch/sandwatch/services/internal/bus/store"
 	"github.com/sandwatch/sandwatch/services/internal/fold"
+	"github.com/sandwatch/sandwatch/services/internal/service"
 	"github.com/sandwatch/sandwatch/services/notifier/internal/receiver"
 )
 
@@ -169,9 +170,8 @@ func (r *rule) givesUp(key fold.Key, owed *storev1.Notice) bool {
 
 // deliver claims a notice, sends it, and marks it as delivered.
 func (r *rule) deliver(running context.Context, key fold.Key, e entry, notice *storev1.Notice, presented receiver.Notice) (time.Time, error) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(running))
+	ctx, cancel := service.WithGrace(running, shutdownGrace)
 	defer cancel()
-	defer context.AfterFunc(running, func() { time.AfterFunc(shutdownGrace, cancel) })()
 
 	isNew := notice.GetId() != e.notice.GetId()
 	notice.ClaimedBy = r.replica

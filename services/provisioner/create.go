@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
@@ -20,10 +21,15 @@ import (
 	"github.com/sandwatch/sandwatch/services/internal/observe"
 	"github.com/sandwatch/sandwatch/services/internal/podtemplate"
 	"github.com/sandwatch/sandwatch/services/internal/request"
+	"github.com/sandwatch/sandwatch/services/internal/service"
 )
 
-// maxRefusalRunes keeps a webhook's long message from making a fact too large for the log.
-const maxRefusalRunes = 4096
+const (
+	// maxRefusalRunes keeps a webhook's long message from making a fact too large for the log.
+	maxRefusalRunes = 4096
+	// shutdownGrace lets a create finish. One that is cut off may make no pod, and yet be charged to the quota for five minutes.
+	shutdownGrace = 3 * time.Second
+)
 
 var dryRun = metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
 
@@ -52,6 +58,8 @@ func (n *namespace) createPods(ctx context.Context, key *v1.SandboxKey, r fold.R
 	if may, err := n.mayCreate(ctx, key, r, missing[0]); !may {
 		return err
 	}
+	ctx, cancel := service.WithGrace(ctx, shutdownGrace)
+	defer cancel()
 	for _, role := range missing {
 		outcome, err := n.createPod(ctx, key, r, role, metav1.CreateOptions{})
 		if err != nil {

@@ -1,6 +1,7 @@
 package provisioner
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"sync"
@@ -76,6 +77,18 @@ func TestTwoProvisionersThatRaceSendOneCreate(t *testing.T) {
 	pod, _ := r.api.pod("box-r1")
 	assert.Equal(t, string(pod.UID), box.state().Created[v1.RoleWorkload].GetPodUid())
 	assert.Len(t, box.facts(), 2, "the request and one outcome")
+}
+
+func TestAShutdownLetsACreateThatIsUnderWayFinish(t *testing.T) {
+	r := newRig(t)
+	pair := r.submit("box", "r1", "pair")
+	running, shutDown := context.WithCancel(t.Context())
+	r.api.setHooks(hooks{afterCreate: func(*corev1.Pod) { shutDown() }})
+
+	_, err := pair.createPass(true)(running, pair.id)
+
+	require.NoError(t, err)
+	assert.Len(t, pair.state().Created, 2)
 }
 
 func TestFreedRoomGoesToTheSandboxThatHasOnePod(t *testing.T) {

@@ -20,6 +20,13 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
+// WithGrace returns a context that ends d after ctx does, for work that should not be cut off by a shutdown.
+func WithGrace(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
+	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(d, cancel) })
+	return lasting, func() { stop(); cancel() }
+}
+
 // Logger returns logger, or one that discards if it is nil.
 func Logger(logger *slog.Logger) *slog.Logger {
 	if logger == nil {
