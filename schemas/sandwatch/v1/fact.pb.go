@@ -770,6 +770,8 @@ type PodState struct {
 	UsesStorage bool `protobuf:"varint,17,opt,name=uses_storage,json=usesStorage,proto3" json:"uses_storage,omitempty"`
 	// The memory limit of the pod as a whole, as a Kubernetes quantity.
 	MemoryLimit string `protobuf:"bytes,18,opt,name=memory_limit,json=memoryLimit,proto3" json:"memory_limit,omitempty"`
+	// When its deletion began, by the API server's clock. Only a controller's pod has it.
+	TerminatingSince *timestamppb.Timestamp `protobuf:"bytes,19,opt,name=terminating_since,json=terminatingSince,proto3" json:"terminating_since,omitempty"`
 	// Set if its profile names its controller as the sandbox.
 	Controller *PodController `protobuf:"bytes,40,opt,name=controller,proto3" json:"controller,omitempty"`
 	// A hash of what it asks of a node. Pods with equal shapes tend to wait alike.
@@ -934,6 +936,13 @@ func (x *PodState) GetMemoryLimit() string {
 		return x.MemoryLimit
 	}
 	return ""
+}
+
+func (x *PodState) GetTerminatingSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.TerminatingSince
+	}
+	return nil
 }
 
 func (x *PodState) GetController() *PodController {
@@ -2540,7 +2549,7 @@ const file_sandwatch_v1_fact_proto_rawDesc = "" +
 	" \x01(\bR\x12workspaceUntrusted\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9b\x06\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe4\x06\n" +
 	"\bPodState\x122\n" +
 	"\bidentity\x18\x01 \x01(\v2\x16.sandwatch.v1.IdentityR\bidentity\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x16\n" +
@@ -2566,7 +2575,8 @@ const file_sandwatch_v1_fact_proto_rawDesc = "" +
 	"\x0factive_deadline\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\x0eactiveDeadline\x12#\n" +
 	"\rvolume_images\x18\x10 \x03(\tR\fvolumeImages\x12!\n" +
 	"\fuses_storage\x18\x11 \x01(\bR\vusesStorage\x12!\n" +
-	"\fmemory_limit\x18\x12 \x01(\tR\vmemoryLimit\x12;\n" +
+	"\fmemory_limit\x18\x12 \x01(\tR\vmemoryLimit\x12G\n" +
+	"\x11terminating_since\x18\x13 \x01(\v2\x1a.google.protobuf.TimestampR\x10terminatingSince\x12;\n" +
 	"\n" +
 	"controller\x18( \x01(\v2\x1b.sandwatch.v1.PodControllerR\n" +
 	"controller\x12\x14\n" +
@@ -2804,43 +2814,44 @@ var file_sandwatch_v1_fact_proto_depIdxs = []int32{
 	7,  // 28: sandwatch.v1.PodState.containers:type_name -> sandwatch.v1.Container
 	13, // 29: sandwatch.v1.PodState.conditions:type_name -> sandwatch.v1.Condition
 	27, // 30: sandwatch.v1.PodState.active_deadline:type_name -> google.protobuf.Timestamp
-	6,  // 31: sandwatch.v1.PodState.controller:type_name -> sandwatch.v1.PodController
-	0,  // 32: sandwatch.v1.PodController.kind:type_name -> sandwatch.v1.ObjectKind
-	12, // 33: sandwatch.v1.Container.state:type_name -> sandwatch.v1.ContainerState
-	12, // 34: sandwatch.v1.Container.last_state:type_name -> sandwatch.v1.ContainerState
-	9,  // 35: sandwatch.v1.Container.restart_rules:type_name -> sandwatch.v1.RestartRule
-	8,  // 36: sandwatch.v1.Container.startup_probe:type_name -> sandwatch.v1.Probe
-	8,  // 37: sandwatch.v1.Container.readiness_probe:type_name -> sandwatch.v1.Probe
-	8,  // 38: sandwatch.v1.Container.liveness_probe:type_name -> sandwatch.v1.Probe
-	27, // 39: sandwatch.v1.ContainerOutput.finished_at:type_name -> google.protobuf.Timestamp
-	13, // 40: sandwatch.v1.NodeHealth.ready:type_name -> sandwatch.v1.Condition
-	1,  // 41: sandwatch.v1.ContainerState.phase:type_name -> sandwatch.v1.ContainerPhase
-	27, // 42: sandwatch.v1.ContainerState.started_at:type_name -> google.protobuf.Timestamp
-	27, // 43: sandwatch.v1.ContainerState.finished_at:type_name -> google.protobuf.Timestamp
-	27, // 44: sandwatch.v1.Condition.changed_at:type_name -> google.protobuf.Timestamp
-	4,  // 45: sandwatch.v1.SandboxState.identity:type_name -> sandwatch.v1.Identity
-	13, // 46: sandwatch.v1.SandboxState.conditions:type_name -> sandwatch.v1.Condition
-	15, // 47: sandwatch.v1.SandboxState.controller:type_name -> sandwatch.v1.ControllerState
-	27, // 48: sandwatch.v1.ControllerState.active_deadline:type_name -> google.protobuf.Timestamp
-	13, // 49: sandwatch.v1.ReplicaSet.refusal:type_name -> sandwatch.v1.Condition
-	4,  // 50: sandwatch.v1.ClaimState.identity:type_name -> sandwatch.v1.Identity
-	13, // 51: sandwatch.v1.ClaimState.conditions:type_name -> sandwatch.v1.Condition
-	27, // 52: sandwatch.v1.Event.first_at:type_name -> google.protobuf.Timestamp
-	27, // 53: sandwatch.v1.Event.last_at:type_name -> google.protobuf.Timestamp
-	21, // 54: sandwatch.v1.Volumes.claims:type_name -> sandwatch.v1.VolumeClaim
-	19, // 55: sandwatch.v1.VolumeClaim.event:type_name -> sandwatch.v1.Event
-	27, // 56: sandwatch.v1.Deadline.at:type_name -> google.protobuf.Timestamp
-	24, // 57: sandwatch.v1.Evidence.entries:type_name -> sandwatch.v1.Entry
-	27, // 58: sandwatch.v1.Evidence.observed_at:type_name -> google.protobuf.Timestamp
-	27, // 59: sandwatch.v1.Evidence.deadlines:type_name -> google.protobuf.Timestamp
-	3,  // 60: sandwatch.v1.Entry.object:type_name -> sandwatch.v1.ObjectRef
-	2,  // 61: sandwatch.v1.Entry.facts:type_name -> sandwatch.v1.Fact
-	2,  // 62: sandwatch.v1.Entry.onsets:type_name -> sandwatch.v1.Fact
-	63, // [63:63] is the sub-list for method output_type
-	63, // [63:63] is the sub-list for method input_type
-	63, // [63:63] is the sub-list for extension type_name
-	63, // [63:63] is the sub-list for extension extendee
-	0,  // [0:63] is the sub-list for field type_name
+	27, // 31: sandwatch.v1.PodState.terminating_since:type_name -> google.protobuf.Timestamp
+	6,  // 32: sandwatch.v1.PodState.controller:type_name -> sandwatch.v1.PodController
+	0,  // 33: sandwatch.v1.PodController.kind:type_name -> sandwatch.v1.ObjectKind
+	12, // 34: sandwatch.v1.Container.state:type_name -> sandwatch.v1.ContainerState
+	12, // 35: sandwatch.v1.Container.last_state:type_name -> sandwatch.v1.ContainerState
+	9,  // 36: sandwatch.v1.Container.restart_rules:type_name -> sandwatch.v1.RestartRule
+	8,  // 37: sandwatch.v1.Container.startup_probe:type_name -> sandwatch.v1.Probe
+	8,  // 38: sandwatch.v1.Container.readiness_probe:type_name -> sandwatch.v1.Probe
+	8,  // 39: sandwatch.v1.Container.liveness_probe:type_name -> sandwatch.v1.Probe
+	27, // 40: sandwatch.v1.ContainerOutput.finished_at:type_name -> google.protobuf.Timestamp
+	13, // 41: sandwatch.v1.NodeHealth.ready:type_name -> sandwatch.v1.Condition
+	1,  // 42: sandwatch.v1.ContainerState.phase:type_name -> sandwatch.v1.ContainerPhase
+	27, // 43: sandwatch.v1.ContainerState.started_at:type_name -> google.protobuf.Timestamp
+	27, // 44: sandwatch.v1.ContainerState.finished_at:type_name -> google.protobuf.Timestamp
+	27, // 45: sandwatch.v1.Condition.changed_at:type_name -> google.protobuf.Timestamp
+	4,  // 46: sandwatch.v1.SandboxState.identity:type_name -> sandwatch.v1.Identity
+	13, // 47: sandwatch.v1.SandboxState.conditions:type_name -> sandwatch.v1.Condition
+	15, // 48: sandwatch.v1.SandboxState.controller:type_name -> sandwatch.v1.ControllerState
+	27, // 49: sandwatch.v1.ControllerState.active_deadline:type_name -> google.protobuf.Timestamp
+	13, // 50: sandwatch.v1.ReplicaSet.refusal:type_name -> sandwatch.v1.Condition
+	4,  // 51: sandwatch.v1.ClaimState.identity:type_name -> sandwatch.v1.Identity
+	13, // 52: sandwatch.v1.ClaimState.conditions:type_name -> sandwatch.v1.Condition
+	27, // 53: sandwatch.v1.Event.first_at:type_name -> google.protobuf.Timestamp
+	27, // 54: sandwatch.v1.Event.last_at:type_name -> google.protobuf.Timestamp
+	21, // 55: sandwatch.v1.Volumes.claims:type_name -> sandwatch.v1.VolumeClaim
+	19, // 56: sandwatch.v1.VolumeClaim.event:type_name -> sandwatch.v1.Event
+	27, // 57: sandwatch.v1.Deadline.at:type_name -> google.protobuf.Timestamp
+	24, // 58: sandwatch.v1.Evidence.entries:type_name -> sandwatch.v1.Entry
+	27, // 59: sandwatch.v1.Evidence.observed_at:type_name -> google.protobuf.Timestamp
+	27, // 60: sandwatch.v1.Evidence.deadlines:type_name -> google.protobuf.Timestamp
+	3,  // 61: sandwatch.v1.Entry.object:type_name -> sandwatch.v1.ObjectRef
+	2,  // 62: sandwatch.v1.Entry.facts:type_name -> sandwatch.v1.Fact
+	2,  // 63: sandwatch.v1.Entry.onsets:type_name -> sandwatch.v1.Fact
+	64, // [64:64] is the sub-list for method output_type
+	64, // [64:64] is the sub-list for method input_type
+	64, // [64:64] is the sub-list for extension type_name
+	64, // [64:64] is the sub-list for extension extendee
+	0,  // [0:64] is the sub-list for field type_name
 }
 
 func init() { file_sandwatch_v1_fact_proto_init() }

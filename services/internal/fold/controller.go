@@ -168,9 +168,10 @@ func (r *reading) retired(pod *object) bool {
 	if set := r.replicaSet(); set != nil && set.GetRevision() != revision || cmp.Or(controller.GetRevision(), revision) != revision {
 		return true
 	}
-	// Enough others were there already.
+	// Enough others were there already. An informer that lags sees the deletion only after the replacement was made.
+	leftAt := cmp.Or(pod.firstTerminating.GetPod().GetTerminatingSince(), pod.leavingSince())
 	others := slices.DeleteFunc(slices.Clone(r.attempt.pods), func(other *object) bool {
-		return other.isOver() || other.GetCreatedAt().GetSeconds() >= pod.leavingSince().GetSeconds()-1 && controllerOf(other).GetRevision() == revision
+		return other.isOver() || other.GetCreatedAt().GetSeconds() >= leftAt.GetSeconds()-1 && controllerOf(other).GetRevision() == revision
 	})
 	return len(others) > 0 && len(others) >= int(controller.GetWantedPods())
 }

@@ -153,6 +153,16 @@ var controllerStories = []startStory{
 		c.counts(2, 1)
 		second.Delete()
 	}, "READY", ""},
+	{"a deletion that is seen after the replacement is no scaling down", func(s *story) {
+		c := newController(s, deployment)
+		first := c.pod("1").Ready()
+		s.Wait(time.Minute)
+		deletedAt := timestamppb.New(s.Now)
+		c.pod("1").Ready()
+		s.Wait(10 * time.Second)
+		first.State.TerminatingSince = deletedAt
+		first.Delete()
+	}, "READY (after pod_missing)", ""},
 	{"scaled to zero", func(s *story) {
 		c := newController(s, deployment)
 		pod := c.pod("1").Ready()

@@ -64,6 +64,13 @@ func TestAPodJoinsOnlyAControllerThatItsProfileNames(t *testing.T) {
 	}
 }
 
+func TestAControllersPodSaysWhenItsDeletionBegan(t *testing.T) {
+	fact := observer(t, `[{name: a, selector: app=a, controllers: [StatefulSet]}]`).Pod(parse[corev1.Pod](t, `metadata: {
+  name: p, labels: {app: a}, ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: x, uid: u, controller: true}],
+  deletionTimestamp: "2026-01-02T03:04:35Z", deletionGracePeriodSeconds: 30}`), now)
+	assert.Equal(t, "2026-01-02 03:04:05 +0000 UTC", fact.GetPod().GetTerminatingSince().AsTime().String())
+}
+
 func TestAControllerIsKnownByItsTemplateAndKeepsNoSecrets(t *testing.T) {
 	o := observer(t, `[{name: a, selector: app=a, controllers: [Job], nameLabel: name, workspaceLabel: team, trustedNamespaces: ["*"]}]`)
 	const template = `spec: {template: {metadata: {labels: {app: a, team: mine}}, spec: {containers: [{name: c, image: i, args: [hunter2], env: [{name: A, value: hunter2}]}]}}}`

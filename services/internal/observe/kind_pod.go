@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/sandwatch/sandwatch/schemas/sandwatch/v1"
@@ -30,11 +31,20 @@ func (o *Observer) Pod(pod *corev1.Pod, now time.Time) *v1.Fact {
 	if controller, uid := p.controllerOf(pod); controller != nil && !owned {
 		fact := o.podFact(p, pod, cmp.Or(pod.Labels[p.IDLabel], controller.GetName()), now)
 		fact.Object.OwnerUid, fact.GetPod().Controller = uid, controller
+		fact.GetPod().TerminatingSince = terminatingSince(pod)
 		return Bound(fact)
 	}
 	fact := o.podFact(p, pod, cmp.Or(sandbox.Name, pod.Labels[p.IDLabel], pod.Name), now)
 	fact.Object.OwnerUid = word(cmp.Or(string(sandbox.UID), pod.Labels[p.AttemptLabel]))
 	return fact
+}
+
+// terminatingSince undoes the grace period: a deletionTimestamp is when the pod must be gone.
+func terminatingSince(pod *corev1.Pod) *timestamppb.Timestamp {
+	if pod.DeletionTimestamp == nil || pod.DeletionGracePeriodSeconds == nil {
+		return nil
+	}
+	return timestamp(time.Unix(pod.DeletionTimestamp.Unix()-*pod.DeletionGracePeriodSeconds, 0))
 }
 
 // AnyPod is Pod, except that a pod which no profile matches is a sandbox of its own.
