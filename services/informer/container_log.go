@@ -48,7 +48,7 @@ func (a *api) readOutput(ctx context.Context, run *failedRun) (string, error) {
 		case tail.first.IsZero():
 			// This run wrote nothing, or the next one has not yet.
 			silent = silent || previous == run.Previous
-		case tail.first.Before(run.FinishedAt.AsTime().Add(timestampSlack)) && tail.last.After(run.startedAt.Add(-timestampSlack)):
+		case run.mayHaveWritten(tail):
 			return observe.Output(tail.text), a.checkSamePod(ctx, run)
 		}
 	}
@@ -56,6 +56,11 @@ func (a *api) readOutput(ctx context.Context, run *failedRun) (string, error) {
 		return "", nil
 	}
 	return "", errLogGone
+}
+
+// mayHaveWritten is false for the lines of an earlier or a later run. A final run has no later one, however late a starved runtime stamped its lines.
+func (r *failedRun) mayHaveWritten(tail logTail) bool {
+	return tail.last.After(r.startedAt.Add(-timestampSlack)) && (r.Final || tail.first.Before(r.FinishedAt.AsTime().Add(timestampSlack)))
 }
 
 // checkSamePod guards against a name that has passed to another pod, because a log is asked for by name.

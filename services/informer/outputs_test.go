@@ -70,6 +70,17 @@ func TestTheOutputIsThatOfTheRunThatFailed(t *testing.T) {
 	}
 }
 
+func TestTheOutputOfAContainerThatIsNeverRestartedMayBeStampedLate(t *testing.T) {
+	cluster := kubeletThat(func(context.Context, string, bool) (string, error) { return logOf(2, "mine"), nil })
+	state := crashed("a", 1, 1)
+	state.GetPod().RestartPolicy = "Never"
+
+	output, err := cluster.readOutput(t.Context(), newFailedRun(state, observe.FailedRuns(state)[0]))
+
+	require.NoError(t, err)
+	assert.Equal(t, "mine", output)
+}
+
 func TestAHugeLineLosesNoLastWordsAndLeaksNoSecret(t *testing.T) {
 	for _, size := range []int{observe.MaxOutputBytes, tailBytes, 2 * tailBytes, 3 << 20} {
 		for _, line := range []string{"token=" + strings.Repeat("Z", size), strings.Repeat("x", size) + "Authorization: Basic ZZZZ"} {

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -34,6 +35,8 @@ type FailedRun struct {
 	FinishedAt *timestamppb.Timestamp
 	// Previous is set if the run is the container's last state, and no longer its present one.
 	Previous bool
+	// Final is set if the container is never run again.
+	Final bool
 	// SandboxImage is RunsSandboxImage.
 	SandboxImage bool
 }
@@ -53,7 +56,8 @@ func FailedRuns(fact *v1.Fact) []FailedRun {
 		keepsRunning := container.GetRestartPolicy() == "Always" ||
 			container.GetRestartPolicy() == "" && pod.GetRestartPolicy() == "Always" && !container.GetInit()
 		if run.GetFinishedAt() != nil && (run.GetExitCode() != 0 || keepsRunning && pod.GetPhase() != "Succeeded") {
-			runs = append(runs, FailedRun{container.GetName(), run.GetFinishedAt(), previous, RunsSandboxImage(fact, container)})
+			final := cmp.Or(container.GetRestartPolicy(), pod.GetRestartPolicy()) == "Never" && len(container.GetRestartRules()) == 0
+			runs = append(runs, FailedRun{container.GetName(), run.GetFinishedAt(), previous, final, RunsSandboxImage(fact, container)})
 		}
 	}
 	return runs
