@@ -37,6 +37,7 @@ func (a *app) listCommand() *cobra.Command {
 			filter.Blocked, filter.Cause, filter.Verdict = state.blocked, state.cause, v1.Verdict(state.verdict)
 			filter.MainCause, filter.Selector, filter.Query, filter.IncludeDeleted = mainCause, selector, query, deleted
 			if watch {
+				a.checkWorkspace(ctx, gateway)
 				return asUsage(a.watchList(ctx, gateway, filter))
 			}
 			list, err := gateway.List(ctx, filter)
@@ -79,6 +80,16 @@ func (a *app) narrowedBy() string {
 func (a *app) noteNoSuchWorkspace(absent bool, filter *v1.Filter) {
 	if absent {
 		a.stderr.Note(display.Yellow, fmt.Sprintf("No such workspace: %q has no sandboxes, or you may not see it.", filter.GetWorkspace()))
+	}
+}
+
+// checkWorkspace is noteNoSuchWorkspace for answers that do not say. A failed list only means that there is no note.
+func (a *app) checkWorkspace(ctx context.Context, gateway *client.Client) {
+	if filter := a.filter(); filter.GetWorkspace() != "" {
+		// Any one name keeps the list short.
+		filter.Name = "any"
+		list, _ := gateway.List(ctx, filter)
+		a.noteNoSuchWorkspace(list.GetNoSuchWorkspace(), filter)
 	}
 }
 

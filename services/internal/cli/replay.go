@@ -69,6 +69,9 @@ func (a *app) replay(ctx context.Context, file string, request *v1.ReplayRequest
 			return nil, time.Time{}, err
 		}
 		replay, err := gateway.Replay(ctx, request)
+		if err == nil && len(replay.GetSandboxes()) == 0 {
+			a.checkWorkspace(ctx, gateway)
+		}
 		return replay, time.Now(), a.lookupError(ctx, gateway, request.GetScope().GetName(), err)
 	}
 	facts, endAt, err := a.readExport(ctx, file, request.GetScope())

@@ -147,6 +147,9 @@ func TestADeletedSandboxsBlockersAreToldAsPast(t *testing.T) {
 	assert.NotContains(t, draw(sandbox), leadIn)
 	sandbox.Phase = v1.Phase_PHASE_DELETED
 	assert.Contains(t, draw(sandbox), leadIn)
+	var waited bytes.Buffer
+	NewProgress(NewScreen(&waited, nil)).Finish(sandbox, anHourOn)
+	assert.Contains(t, waited.String(), leadIn)
 	sandbox.Blockers = nil
 	assert.NotContains(t, draw(sandbox), leadIn)
 }

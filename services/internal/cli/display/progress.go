@@ -92,7 +92,7 @@ func isOpen(step *v1.Step) bool {
 }
 
 func (p *Progress) open(sandbox *v1.Sandbox, mark string, now time.Time) []string {
-	lines := p.screen.paragraphIfAny(Yellow, "! ", interruptionSentence(sandbox, now))
+	lines := append(p.screen.paragraphIfAny(Yellow, "! ", interruptionSentence(sandbox, now)), p.screen.deletedLeadIn(sandbox)...)
 	for _, step := range openSteps(sandbox) {
 		lines = append(lines, p.screen.step(sandbox, step, mark, now)...)
 	}
@@ -133,6 +133,7 @@ func (p *Progress) changes(sandbox *v1.Sandbox, notice string, now time.Time) []
 	if sentence := interruptionSentence(sandbox, now); sentence != "" {
 		printOnce(fmt.Sprint(sandbox.GetInterruption().GetCause(), sandbox.GetInterruption().GetAt().AsTime(), sandbox.GetPhase() == v1.Phase_PHASE_READY), "! "+Clean(sentence))
 	}
+	beforeBlockers := len(lines)
 	for _, step := range openSteps(sandbox) {
 		blockers := blockersOf(sandbox, step.GetId())
 		title := stepTitle(sandbox, step)
@@ -165,6 +166,9 @@ func (p *Progress) changes(sandbox *v1.Sandbox, notice string, now time.Time) []
 	}
 	withoutStep := p.screen.blockersWithoutStep(sandbox)
 	printOnce(flatten(withoutStep), withoutStep...)
+	if len(lines) > beforeBlockers {
+		lines = slices.Insert(lines, beforeBlockers, p.screen.deletedLeadIn(sandbox)...)
+	}
 	printIf(sandbox.GetDetail() != "", indent, sandbox.GetDetail())
 	p.printed = current
 	return lines

@@ -27,11 +27,7 @@ func (s *Screen) Sandbox(sandbox *v1.Sandbox, now time.Time) []string {
 	lines = append(lines, s.paragraphIfAny(Plain, "", interruptionSentence(sandbox, now))...)
 	lines = append(lines, s.paragraphIfAny(Plain, "", sandbox.GetDetail())...)
 
-	lines = append(lines, "")
-	// Blockers tell of the present, as in "It keeps trying".
-	if sandbox.GetPhase() == v1.Phase_PHASE_DELETED && len(sandbox.GetBlockers()) > 0 {
-		lines = append(lines, s.Paint(Faint, "When it was deleted:"))
-	}
+	lines = append(append(lines, ""), s.deletedLeadIn(sandbox)...)
 	for _, step := range sandbox.GetSteps() {
 		lines = append(lines, s.step(sandbox, step, staticMark, now)...)
 	}
@@ -65,6 +61,14 @@ func (s *Screen) Sandbox(sandbox *v1.Sandbox, now time.Time) []string {
 		}
 	}
 	return lines
+}
+
+// deletedLeadIn puts a deleted sandbox's blockers in the past. They tell of the present, as in "It keeps trying".
+func (s *Screen) deletedLeadIn(sandbox *v1.Sandbox) []string {
+	if sandbox.GetPhase() != v1.Phase_PHASE_DELETED || len(sandbox.GetBlockers()) == 0 {
+		return nil
+	}
+	return []string{s.Paint(Faint, "When it was deleted:")}
 }
 
 func podLine(pod *v1.Pod) string {

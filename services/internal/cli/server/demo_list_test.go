@@ -41,11 +41,12 @@ func TestListAndGetHaveKubectlsHabits(t *testing.T) {
 		}
 	})
 	t.Run("a mistyped workspace is not called healthy", func(t *testing.T) {
-		for _, command := range []string{"list", "summary", "report", "report insufficient_gpu"} {
-			got := ask("sandbox " + command + " -w taem-a")
+		for _, command := range []string{"sandbox list", "sandbox summary", "sandbox report", "sandbox report insufficient_gpu", "replay"} {
+			got := ask(command + " -w taem-a")
 			assert.Contains(t, got.stderr, "No such workspace", command)
 			assert.Empty(t, got.stdout, command)
 		}
+		assert.NotContains(t, ask("replay -w team-a --until 1").stderr, "No such workspace", "it only had no sandboxes yet")
 	})
 	t.Run("get takes several names, and goes on past one that is missing", func(t *testing.T) {
 		got := ask("sandbox describe typo absent too-big")
