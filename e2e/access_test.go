@@ -70,12 +70,11 @@ func everyServiceWorksUnder(t *testing.T, permissions string) {
 	assert.Contains(t, env.Output("sandbox", "events", "gone"), "Insufficient memory")
 	env.Output("sandbox", "delete", "made")
 	env.Await("made", harness.Phase(v1.Phase_PHASE_DELETED))
-	checked, mayCheck := env.Run("sandbox", "check", "--from", cluster.WorkloadImage), strings.Contains(permissions, "sandwatch.check.")
+	check, mayCheck := []string{"sandbox", "check", "--from", cluster.WorkloadImage}, strings.Contains(permissions, "sandwatch.check.")
 	if mayCheck {
-		assert.Contains(t, checked.Stdout, "It would start.", checked.Stderr)
-		assert.NotContains(t, checked.Stdout, "no provisioner")
+		assert.NotContains(t, env.AwaitSaid("It would start.", check...), "no provisioner")
 	} else {
-		assert.Contains(t, checked.Stderr, "NATS does not permit sandwatch.check.>")
+		assert.Contains(t, env.Run(check...).Stderr, "NATS does not permit sandwatch.check.>")
 		env.AwaitWarning("NATS does not permit sandwatch.check.>")
 	}
 	// Only by being refused can a service learn that it lacks a right.
@@ -107,6 +106,7 @@ func TestATenantSeesWhyTheirSandboxIsStuckAndNobodyElses(t *testing.T) {
 	assert.Equal(t, []string{"mine"}, harness.Names(env.List()))
 	assert.Contains(t, env.Run("sandbox", "get", "planted").Stderr, "not found")
 
+	env.Start("sandbox", "list", "--watch", "-w", "theirs").AwaitOutput("No such workspace")
 	watch := env.Start("sandbox", "list", "--watch")
 	watch.AwaitOutput("mine")
 	require.NoError(t, os.WriteFile(tokens, nil, 0o600))

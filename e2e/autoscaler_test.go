@@ -23,7 +23,7 @@ func TestAutoscalersObjectsAreWatchedWithTheChartsRights(t *testing.T) {
 	for _, e := range []*harness.Env{without, with} {
 		e.Await("big", needsAction)
 	}
-	assert.NotContains(t, without.Output("status"), "no permission", "nothing is lost where there is no autoscaler")
+	assert.NotContains(t, without.AwaitHealthy(), "no permission", "nothing is lost where there is no autoscaler")
 
 	serveKinds(t, env, "karpenter.sh/v1", map[string]string{"NodePool": "Cluster", "NodeClaim": "Cluster"})
 	const api = "karpenter.sh/v1"

@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -19,7 +20,9 @@ func awaitPrediction(t *testing.T, env *harness.Env, verdict v1.Verdict, cause s
 	t.Helper()
 	cluster.Eventually(t, fmt.Sprint("a check of ", args), func() error {
 		result := env.Run(append([]string{"sandbox", "check", "-o", "json"}, args...)...)
-		require.NotEmpty(t, result.Stdout, result.Stderr)
+		if result.Stdout == "" {
+			return errors.New(result.Stderr)
+		}
 		if sandbox = env.ParseSandbox(result.Stdout); sandbox.GetVerdict() != verdict || cause != "" && harness.Blocker(sandbox, cause) == nil {
 			return fmt.Errorf("%s", result.Stdout)
 		}
@@ -36,7 +39,7 @@ func TestACheckTriesTheProvisionersPodsAndMakesNothing(t *testing.T) {
   pair: {supervisor: {containers: [{name: s, resources: {requests: {memory: 600Mi}}}]}}`))
 	from := func(args ...string) []string { return append([]string{"--from", cluster.WorkloadImage}, args...) }
 
-	assert.Contains(t, env.Output(append([]string{"sandbox", "check"}, from()...)...), "It would start.")
+	env.AwaitSaid("It would start.", append([]string{"sandbox", "check"}, from()...)...)
 	big := awaitPrediction(t, env, v1.Verdict_VERDICT_NEEDS_ACTION, "insufficient_memory", from("--memory", "900Gi")...)
 	assert.Empty(t, big.GetBlockers()[0].GetMessage(), "the scheduler has said nothing")
 	assert.Contains(t, env.Run(append([]string{"sandbox", "check"}, from("--template", "nope")...)...).Stderr, "choose one of default, host, pair")
@@ -51,9 +54,18 @@ func TestACheckTriesTheProvisionersPodsAndMakesNothing(t *testing.T) {
 	assert.Empty(t, env.Pods())
 	assert.Empty(t, env.List("--deleted"))
 
-	warned := env.Run(create("gpu", "--gpu", "3", "--detach")...)
-	assert.Zero(t, warned.Code)
-	assert.Contains(t, warned.Stderr, "It asks for 3 nvidia.com/gpu; no node it may use has any.")
+	// A create waits only a second for its check, so on a busy machine one may give no warning.
+	env.Kubectl("delete", "quota", "some")
+	tries := 0
+	cluster.Eventually(t, "a create to warn", func() error {
+		tries++
+		warned := env.Run(create(fmt.Sprint("gpu-", tries), "--gpu", "3", "--detach")...)
+		require.Zero(t, warned.Code, warned.Stderr)
+		if !strings.Contains(warned.Stderr, "It asks for 3 nvidia.com/gpu; no node it may use has any.") {
+			return fmt.Errorf("it said %q", warned.Stderr)
+		}
+		return nil
+	})
 }
 
 func TestACheckKnowsHowAnImageHasFared(t *testing.T) {

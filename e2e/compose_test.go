@@ -46,7 +46,7 @@ func TestCompose(t *testing.T) {
 
 	t.Run("with no cluster it plays the recording, over HTTP and gRPC", func(t *testing.T) {
 		env := env.For(t)
-		awaitHealthy(t, env)
+		env.AwaitHealthy()
 		listed := env.List()
 		require.NotEmpty(t, listed)
 		assert.True(t, listed[0].GetRecording())
@@ -126,8 +126,9 @@ func TestCompose(t *testing.T) {
 
 	t.Run("on a cluster, a wait survives the kill of its gateway", func(t *testing.T) {
 		env := env.For(t)
-		awaitHealthy(t, env)
-		assert.False(t, slices.ContainsFunc(env.List(), func(s *v1.Sandbox) bool { return s.GetRecording() || s.GetStale() }), "the recording is gone")
+		env.AwaitHealthy()
+		assert.False(t, slices.ContainsFunc(env.List(), (*v1.Sandbox).GetRecording), "the recording is gone")
+		awaitCurrentList(t, env)
 		env.Vars["SANDWATCH_NAMESPACE"] = env.Namespace
 		env.Quota("one", cluster.Resources{"pods": "1"})
 		env.Output(create("first", "-w", env.Namespace)...)
@@ -154,15 +155,5 @@ func TestCompose(t *testing.T) {
 		assert.Zero(t, result.Code, result.Stderr)
 		assert.Contains(t, result.Stderr, "Sandbox ready")
 		assert.Empty(t, docker.Output(compose(kubeconfig, "ps", "--quiet", "--status", "running", watched[0])), "the other gateway served it")
-	})
-}
-
-func awaitHealthy(t *testing.T, env *harness.Env) {
-	t.Helper()
-	cluster.Eventually(t, "a healthy pipeline", func() error {
-		if result := env.Run("status"); result.Code != 0 {
-			return fmt.Errorf("%s%s", result.Stdout, result.Stderr)
-		}
-		return nil
 	})
 }

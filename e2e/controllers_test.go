@@ -163,7 +163,7 @@ func TestAProfileThatLacksARightIsNamed(t *testing.T) {
 	assert.False(t, env.Await("runs", harness.Ready).GetStale())
 	env.Await("fails", harness.Verdict(v1.Verdict_VERDICT_UNKNOWN), harness.Cause("crash_loop"))
 	assert.False(t, statuses.History("fails").Ever(needsAction), "%s", statuses.History("fails"))
-	assert.Regexp(t, `no permission to list and watch jobs.batch [^(]*\(for profile boxes\)`, strings.Join(strings.Fields(env.Output("status")), " "))
+	assert.Regexp(t, `no permission to list and watch jobs.batch [^(]*\(for profile boxes\)`, env.AwaitHealthy())
 }
 
 func TestJupyterHubAndCoderShowOnceTheyAreNamed(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"sync"
 	"testing"
 
@@ -108,7 +109,7 @@ func TestAWebhookThatNeverAnswersHoldsUpOnlyTheCreatesOfItsNamespace(t *testing.
 		assert.False(t, watch.History(name).Ever(harness.Verdict(v1.Verdict_VERDICT_NEEDS_ACTION)))
 	}
 	assert.Less(t, asked(), creates, "all of this came before the last create had its turn")
-	assert.Contains(t, env.Run("status").Stdout, "silent.example.com")
+	env.AwaitSaid("silent.example.com", "status")
 
 	mend()
 	awaitPodNames(t, env, pods[1:])
@@ -129,24 +130,26 @@ func TestSandboxesStartOneByOneUnderAQuotaWithRoomForOne(t *testing.T) {
 			for len(waiting) > 0 {
 				var started string
 				cluster.Eventually(t, "one sandbox to have both pods", func() error {
-					pods := env.Pods()
+					// Another may have one too: a recount that misses a new pod lets one more in.
+					pods := podNames(env)
 					for name, workload := range waiting {
-						if len(pods) == 2 && pods[0].Name == workload && pods[1].Name == workload+"-supervisor" {
+						if slices.Contains(pods, workload) && slices.Contains(pods, workload+"-supervisor") {
 							started = name
 							return nil
 						}
 					}
-					return fmt.Errorf("none has, of %d pods", len(pods))
+					return fmt.Errorf("the pods are %v", pods)
 				})
 				delete(waiting, started)
 				for name := range waiting {
 					env.Await(name, harness.Cause("quota_exceeded"), harness.Verdict(v1.Verdict_VERDICT_WAITING))
 				}
-				env.Output("sandbox", "delete", started)
+				// The quota is full, so the kill cuts off no create, for which Kubernetes would charge it for five minutes.
 				if len(waiting) == 2 {
 					provisioners[0].Kill()
 					provisioners[0].Restart()
 				}
+				env.Output("sandbox", "delete", started)
 			}
 		})
 	}
@@ -154,7 +157,8 @@ func TestSandboxesStartOneByOneUnderAQuotaWithRoomForOne(t *testing.T) {
 
 func TestTwoProvisionersChargeAQuotaOnceForEachPod(t *testing.T) {
 	const room = 12
-	env := harness.New(t)
+	// Beside other tests a create could outlast its provisioner's lease, and be repeated by the other.
+	env := harness.Exclusive(t).Env
 	start := separateServices(env, gatedAlone)
 	start()
 	start()

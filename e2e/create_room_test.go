@@ -69,8 +69,8 @@ func TestTwoSupervisedSandboxesDoNotSplitTheRoomForOne(t *testing.T) {
 	env.Output("sandbox", "delete", "first")
 	var ahead string
 	cluster.Eventually(t, "one of them to get a pod", func() error {
-		for _, sandbox := range env.List("--blocked") {
-			if len(sandbox.GetPods()) > 0 {
+		for _, sandbox := range env.List() {
+			if name := sandbox.GetName(); (name == "a" || name == "b") && len(sandbox.GetPods()) > 0 {
 				ahead = sandbox.GetName()
 				return nil
 			}

@@ -81,7 +81,8 @@ func TestABareShellStaysUpAndACommandThatEndsGivesItsExitCode(t *testing.T) {
 }
 
 func TestACommandThatFailsIsNeverCalledReady(t *testing.T) {
-	env := harness.New(t)
+	// A kubelet that other tests keep busy could take longer to notice the exit than create waits.
+	env := harness.Exclusive(t).Env
 	upWithProvisioner(env)
 	// The kubelet calls the first ready in some runs, and the second in most.
 	for name, command := range map[string]string{"at-once": "exit 1", "soon": "sleep 0.3; exit 1"} {
@@ -99,6 +100,8 @@ func TestAnInterruptedCreateLeavesItsReasonForOthersToRead(t *testing.T) {
 	upWithProvisioner(env)
 	creating := env.Start(create("big", "--memory", "900Gi", "--rollback")...)
 	creating.AwaitOutput("Insufficient memory")
+	// The scheduler's Event can come before the pod's condition.
+	env.AwaitPod(podNames(env)[0], cluster.PodUnschedulable)
 
 	creating.Signal(os.Interrupt)
 
@@ -175,7 +178,7 @@ func TestATimeoutDeletesOnlyWithRollback(t *testing.T) {
 
 	rolledBack := env.Run(create("big", "--memory", "900Gi", "--timeout", "5s", "--rollback")...)
 	assert.Equal(t, 4, rolledBack.Code, rolledBack.Stderr)
-	assert.Empty(t, env.Pods())
+	awaitPodNames(t, env, nil)
 
 	left := env.Run(create("big", "--memory", "900Gi", "--timeout", "2s")...)
 	assert.Equal(t, 4, left.Code, left.Stderr)
@@ -239,14 +242,18 @@ func TestWhatCannotBeCreatedOrDeletedIsRefusedInOneLine(t *testing.T) {
 }
 
 // awaitPodNames waits until the namespace has exactly these pods.
+func podNames(env *harness.Env) (sorted []string) {
+	for _, pod := range env.Pods() {
+		sorted = append(sorted, pod.Name)
+	}
+	slices.Sort(sorted)
+	return sorted
+}
+
 func awaitPodNames(t *testing.T, env *harness.Env, want []string) {
 	t.Helper()
 	cluster.Eventually(t, "exactly the right pods", func() error {
-		var got []string
-		for _, pod := range env.Pods() {
-			got = append(got, pod.Name)
-		}
-		if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		if got := podNames(env); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 			return fmt.Errorf("got %v, want %v", got, want)
 		}
 		return nil

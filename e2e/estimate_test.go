@@ -73,6 +73,7 @@ func TestADozenSandboxesThatWaitTheirTurnGiveTheNextOneItsEstimate(t *testing.T)
 	// Its turn never comes, and nothing about it changes.
 	wait.AwaitOutput("unusually long")
 	assert.Regexp(t, `usually \d+s more; 9 in 10 within \w+ \(from \d+ like it\)`, wait.Result().Stderr)
+	server.Stop()
 	server.Restart()
 	assert.Nil(t, env.Await(next, (*v1.Sandbox).GetUnusuallyLong).GetEstimate())
 	assert.Contains(t, env.Output("sandbox", "get", next), "unusually long")

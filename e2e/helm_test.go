@@ -99,7 +99,7 @@ func TestTheReleasedChartServesTenants(t *testing.T) {
 		own.Output("login", "https://"+address, "--token", tokens[subject], "--ca-file", authority)
 		return own
 	}
-	awaitHealthy(t, as(t, "ops"))
+	as(t, "ops").AwaitHealthy()
 
 	t.Run("a tenant gets a sandbox, learns why another is stuck, and sees nobody else's", func(t *testing.T) {
 		ana, ben := as(t, "ana"), as(t, "ben")
@@ -110,9 +110,10 @@ func TestTheReleasedChartServesTenants(t *testing.T) {
 		ben.Output(create("private", "-w", teamB.Namespace, "--memory", "900Gi", "--detach")...)
 		ben.Await("private", harness.Cause("insufficient_memory"))
 
-		ana.Await("big", harness.Cause("insufficient_memory"), harness.Verdict(v1.Verdict_VERDICT_NEEDS_ACTION))
-		assert.Contains(t, ana.Output("sandbox", "get", "big"), "Insufficient memory")
-		teamA.For(t).AwaitEvents(ana.Get("big").GetPods()[0].GetName(), "SandboxBlocked")
+		// Each call may reach another replica, which may be a moment behind.
+		big := ana.Await("big", harness.Cause("insufficient_memory"), harness.Verdict(v1.Verdict_VERDICT_NEEDS_ACTION))
+		ana.AwaitSaid("Insufficient memory", "sandbox", "get", "big")
+		teamA.For(t).AwaitEvents(big.GetPods()[0].GetName(), "SandboxBlocked")
 		assert.Equal(t, []string{"big", "works"}, harness.Names(ana.List("--all-workspaces")))
 		hidden, missing := ana.Run("sandbox", "get", "private", "-w", teamB.Namespace), ana.Run("sandbox", "get", "nothing", "-w", teamB.Namespace)
 		assert.Equal(t, 1, hidden.Code)

@@ -47,7 +47,8 @@ const (
 func TestTheKubeletAgreesOnRandomPods(t *testing.T) {
 	cases, seed, atOnce := numberFromEnv(t, "KUBELET_CASES", 30), numberFromEnv(t, "KUBELET_SEED", 1), numberFromEnv(t, "KUBELET_AT_ONCE", 32)
 	require.True(t, cases > 0 && atOnce > 0, "KUBELET_CASES and KUBELET_AT_ONCE must be at least 1")
-	env := harness.New(t)
+	// It keeps the kubelet and the cores busy, which would stall other tests, as they would its deliveries.
+	env := harness.Exclusive(t).Env
 	t.Logf("KUBELET_SEED=%d KUBELET_CASES=%d", seed, cases)
 	upWithGraces(env, fmt.Sprintf("grace: %s, activityGrace: %s", oracleGrace, oracleActivityGrace))
 	createSecret(env, presentObject)
@@ -58,7 +59,8 @@ func TestTheKubeletAgreesOnRandomPods(t *testing.T) {
 
 	table, all := o.table()
 	t.Logf("\n%s", table)
-	assert.GreaterOrEqual(t, all.named*100, all.notReady*95, "at least 95% of the pods that did not become ready name their fault")
+	// One in a hundred is missed, so a run of under 20 is allowed one too.
+	assert.LessOrEqual(t, all.notReady-all.named, max(1, all.notReady/20), "at least 95% of the pods that did not become ready name their fault")
 }
 
 // upWithGraces starts Sandwatch with the given fields in agent-sandbox's profile.

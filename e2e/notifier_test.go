@@ -101,9 +101,11 @@ func TestAStuckSandboxIsExplainedInKubectlAndToAPlatform(t *testing.T) {
 
 	blocker := harness.Blocker(env.Await("big", harness.Verdict(v1.Verdict_VERDICT_NEEDS_ACTION)), "insufficient_memory")
 	require.NotEmpty(t, blocker.GetAdvice())
+	// The amount follows the node's free memory, which other tests' pods change.
+	require.Regexp(t, `^Ask for \S+ or less`, blocker.GetAdvice()[0].GetText())
 	cluster.Eventually(t, "the explanation in kubectl describe", func() error {
 		described := strings.Join(strings.Fields(env.Kubectl("describe", "sandbox", big.Object)), " ")
-		if !strings.Contains(described, "sandwatch Needs action: "+blocker.GetExplanation()+" "+blocker.GetAdvice()[0].GetText()) {
+		if !strings.Contains(described, "sandwatch Needs action: "+blocker.GetExplanation()+" Ask for ") {
 			return fmt.Errorf("%s", described)
 		}
 		return nil

@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -59,7 +60,12 @@ func TestAFailedContainersLastLinesAreShown(t *testing.T) {
 	assert.Contains(t, awaitOutput(env, "cut", " the end"), "token=***")
 	awaitOutput(env, "huge", " the end")
 	assert.NotContains(t, env.Output("export"), "ZZZ")
-	assert.NotContains(t, env.Output("status"), "output does not show")
+	cluster.Eventually(t, "no warning of a read that was too slow at first", func() error {
+		if status := env.AwaitHealthy(); strings.Contains(status, "output does not show") {
+			return errors.New(status)
+		}
+		return nil
+	})
 }
 
 func TestARestartReadsOnlyTheOutputThatIsMissing(t *testing.T) {
@@ -93,15 +99,10 @@ func TestATerminationMessageNeedsNeitherTheFlagNorTheRightToLogs(t *testing.T) {
 			assert.NotContains(t, env.Output("export"), "only in the log")
 			if flags == nil {
 				assert.NotContains(t, up.Get("/metrics"), "output_reads_total")
-				assert.NotContains(t, env.Output("status"), "pods/log")
+				assert.NotContains(t, env.AwaitHealthy(), "pods/log")
 				return
 			}
-			cluster.Eventually(t, "status to name the missing right", func() error {
-				if status := env.Output("status"); !strings.Contains(status, "pods/log") {
-					return fmt.Errorf("it says %s", status)
-				}
-				return nil
-			})
+			env.AwaitWarning("pods/log")
 		})
 	}
 }

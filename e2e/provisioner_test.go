@@ -151,7 +151,7 @@ func TestARestartedProvisionerSweepsLatePodsAndRemakesNothing(t *testing.T) {
 	}
 	lost, late, postponed := workloadOf("lost"), env.AwaitPod(workloadOf("late")), workloadOf("postponed")
 	env.Output("sandbox", "delete", "late")
-	assert.Contains(t, env.Output("status"), "provisioner")
+	assert.Contains(t, env.AwaitHealthy(), "provisioner")
 	provisioner.Kill()
 
 	// What a create leaves that lands after its withdrawal is finished, and what another installation would.

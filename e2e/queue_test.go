@@ -49,7 +49,7 @@ func TestKueuesObjectsAreWatchedWithTheChartsRights(t *testing.T) {
 	server.AwaitReady()
 	refusal := harness.Blocker(with.Await("queued", needsAction), "queue_refused")
 	assert.Equal(t, "spot", harness.Advice(refusal, "tolerate_taint_and_wait").GetTaints()[0].GetKey())
-	assert.NotContains(t, with.Output("status"), "kueue")
+	assert.NotContains(t, with.AwaitHealthy(), "kueue")
 
 	without.Await("queued", isUnknown, explains("no Workload of Kueue's can be seen"))
 	without.AwaitWarning("no permission to list and watch workloads.kueue.x-k8s.io")

@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -116,6 +117,7 @@ func TestARecordingPlaysIntoAnOutsideNATSAndACopyOfItsDataRestoresEverything(t *
 	player.AwaitReady()
 	gateway.AwaitReady()
 	env.Await("canary", (*v1.Sandbox).GetRecording)
+	awaitCurrentList(t, env)
 	statuses, export := env.List("--deleted"), env.Output("export")
 	for _, server := range []*harness.Server{player, gateway, projector, nats} {
 		server.Signal(os.Interrupt)
@@ -131,7 +133,19 @@ func TestARecordingPlaysIntoAnOutsideNATSAndACopyOfItsDataRestoresEverything(t *
 	}
 
 	env.Await("canary", (*v1.Sandbox).GetRecording)
+	awaitCurrentList(t, env)
 	assert.NoError(t, differenceBetween(statuses, env.List("--deleted")))
 	assert.Equal(t, export, env.Output("export"), "playing again adds nothing")
 	assert.Contains(t, env.Output("rebuild", "--verify", "--nats", nats.URL), "No differences")
+}
+
+// awaitCurrentList waits until no namespace is stale. One that is behind may have no sandbox yet to show it.
+func awaitCurrentList(t *testing.T, env *harness.Env) {
+	t.Helper()
+	cluster.Eventually(t, "a list that is not stale", func() error {
+		if result := env.Run("sandbox", "list"); result.Code != 0 || strings.Contains(result.Stderr, "stale") {
+			return errors.New(result.Stderr)
+		}
+		return nil
+	})
 }

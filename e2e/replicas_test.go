@@ -41,7 +41,7 @@ func TestClustersShareALogAndGoStaleAlone(t *testing.T) {
 	informers["west"].Kill()
 
 	awaitStale(map[string]bool{"east": false, "west": true})
-	assert.Contains(t, env.Run("status").Stdout, "✗ informer (west)")
+	env.AwaitSaid("✗ informer (west)", "status")
 	for _, args := range [][]string{{"get", "twin"}, {"get", "twin", "-o", "yaml"}, {"list"}, {"wait", "twin", "--timeout", briefWait}, {"events", "twin"}} {
 		result := env.Run(append([]string{"sandbox", "--cluster", "west"}, args...)...)
 		assert.Regexp(t, "(?i)stale", result.Stdout+result.Stderr, args)

@@ -27,12 +27,7 @@ func TestEachServiceRunsAloneAgainstAnOutsideNATS(t *testing.T) {
 		assert.Contains(t, service.Get("/metrics"), "go_goroutines")
 	}
 	env.Await("big", harness.Cause("insufficient_memory"))
-	cluster.Eventually(t, "a healthy pipeline", func() error {
-		if result := env.Run("status"); result.Code != 0 {
-			return fmt.Errorf("%+v", result)
-		}
-		return nil
-	})
+	env.AwaitHealthy()
 	assert.False(t, env.Get("big").GetStale())
 	for _, service := range services {
 		service.Stop()

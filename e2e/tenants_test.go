@@ -71,7 +71,7 @@ func TestLargeEventsHarmNobodyWhereNATSTakesOnly64KB(t *testing.T) {
 	noisy := env.Await("noisy", needsAction, harness.Cause("insufficient_memory"), harness.Cause("unknown"))
 	assert.Contains(t, harness.Blocker(noisy, "unknown").GetMessage(), "[…cut…]")
 	assert.False(t, noisy.GetStale())
-	env.Output("status")
+	env.AwaitHealthy()
 	env.Output("rebuild", "--nats", nats.URL, "--verify")
 	env.Output("rebuild", "--nats", nats.URL)
 }

@@ -35,7 +35,7 @@ func TestASandboxThatCanNoLongerBeWatchedIsStale(t *testing.T) {
 		assert.Contains(t, owned.Stdout+owned.Stderr, "stale", command)
 		assert.NotContains(t, bare.Stdout+bare.Stderr, "stale", command)
 	}
-	assert.Contains(t, env.Output("status"), "no permission to list and watch sandboxes")
+	env.AwaitWarning("no permission to list and watch sandboxes")
 
 	informer.Stop()
 	env.Serve("informer", nats.URL, "--namespace", env.Namespace)

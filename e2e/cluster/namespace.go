@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 )
@@ -50,9 +51,26 @@ func (c *Client) vacate() {
 func (c *Client) Quota(name string, hard Resources) {
 	c.t.Helper()
 	c.ScopedQuota(name, corev1.ResourceQuotaSpec{Hard: hard.List()})
+	c.awaitQuotaAdmission()
 }
 
-// ScopedQuota is Quota with a whole spec.
+// awaitQuotaAdmission waits until admission's cache has the quotas made so far: it has them once it enforces a later one.
+// A pod that came sooner would be neither refused nor charged.
+func (c *Client) awaitQuotaAdmission() {
+	c.t.Helper()
+	const marker = "marker"
+	c.ScopedQuota(marker, corev1.ResourceQuotaSpec{Hard: Resources{"count/podtemplates": "0"}.List()})
+	probe := &corev1.PodTemplate{ObjectMeta: c.Meta(marker, nil), Template: corev1.PodTemplateSpec{Spec: PodSpec(Container("main", WorkloadImage, nil))}}
+	Eventually(c.t, "admission to enforce the quota", func() error {
+		if _, err := c.Core.PodTemplates(c.Namespace).Create(c.ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}); !apierrors.IsForbidden(err) {
+			return errors.Join(errors.New("it did not refuse"), err)
+		}
+		return nil
+	})
+	require.NoError(c.t, c.Core.ResourceQuotas(c.Namespace).Delete(c.ctx, marker, metav1.DeleteOptions{}))
+}
+
+// ScopedQuota makes a quota with a whole spec, and waits until it is counted.
 func (c *Client) ScopedQuota(name string, spec corev1.ResourceQuotaSpec) {
 	c.t.Helper()
 	c.Create("v1", "ResourceQuota", c.Meta(name, nil), Object{"spec": spec})

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
@@ -32,10 +33,22 @@ type publisher struct {
 }
 
 func newPublisher(t *testing.T, url string) *publisher {
-	conn, err := nats.Connect(url)
+	conn, err := nats.Connect(url, nats.Timeout(cluster.Patience))
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
 	return &publisher{t: t, conn: conn}
+}
+
+// keepFor changes the log's retention.
+func (p *publisher) keepFor(maxAge time.Duration) {
+	js, err := jetstream.New(p.conn, jetstream.WithDefaultTimeout(cluster.Patience))
+	require.NoError(p.t, err)
+	log, err := js.Stream(p.t.Context(), "SANDWATCH")
+	require.NoError(p.t, err)
+	config := log.CachedInfo().Config
+	config.MaxAge = maxAge
+	_, err = js.UpdateStream(p.t.Context(), config)
+	require.NoError(p.t, err)
 }
 
 func (p *publisher) pod(name, message string, deleted bool) {
@@ -188,6 +201,8 @@ func TestWithRetentionInSecondsASandboxSurvivesAndTheDiskStopsGrowing(t *testing
 	t.Log("bytes on disk after each round:", used)
 	assert.Less(t, used[rounds-1], int64(rounds*perRound*messageBytes*3/2))
 	// Its own facts expired long ago, so only a checkpoint can bring the sandbox into the new generation.
+	// The retention grows first, or a stall of two seconds would let that expire too.
+	writer.keepFor(2 * time.Minute)
 	cluster.Eventually(t, "a checkpoint", func() error {
 		if export := env.Output("export", "old"); !strings.Contains(export, "dev.sandwatch.v1.checkpoint") {
 			return fmt.Errorf("the export is %q", export)

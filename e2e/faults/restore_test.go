@@ -121,7 +121,7 @@ func TestANATSThatLosesDataIsStaleUntilItIsRepaired(t *testing.T) {
 			}
 
 			r.awaitList(true)
-			assert.Contains(t, r.Run("status").Stdout, "NATS has lost data")
+			r.AwaitSaid("NATS has lost data", "status")
 			r.requireStaleUntilRepaired()
 			assert.Greater(t, r.Get("kept").GetRevision(), before)
 			cluster.Eventually(t, "the open watch to agree", func() error {

@@ -56,7 +56,7 @@ func (n *loneNATS) start(args ...string) (stop func()) {
 }
 
 func (n *loneNATS) request(subject string, body []byte, patience time.Duration) error {
-	conn, err := nats.Connect(n.client)
+	conn, err := nats.Connect(n.client, nats.Timeout(cluster.Patience))
 	require.NoError(n.t, err)
 	defer conn.Close()
 	reply, err := conn.Request(subject, body, patience)
@@ -98,7 +98,12 @@ func TestNATSIsRestartedOnceItsFullDiskHasRoom(t *testing.T) {
 	require.Error(t, n.write(3*time.Second), "it may refuse, or say nothing")
 	assert.False(t, n.needsRestart(), "while there is no room")
 	empty()
-	require.True(t, n.needsRestart())
+	cluster.Eventually(t, "the script to ask for a restart", func() error {
+		if !n.needsRestart() {
+			return errors.New("it does not")
+		}
+		return nil
+	})
 
 	// The worst time for a restart.
 	empty = n.fill()

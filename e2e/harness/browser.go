@@ -197,7 +197,16 @@ func (b *Browser) AwaitTrue(expression string) {
 // Click clicks the first element that matches a CSS selector, once there is one.
 func (b *Browser) Click(selector string) {
 	b.t.Helper()
+	run(b, chromedp.WaitVisible(chromedp.CSS(selector)))
+	b.AwaitDrawn()
 	run(b, chromedp.Click(chromedp.CSS(selector)))
+}
+
+// AwaitDrawn waits until the page as it is now has been on the screen. A scroll that comes sooner is undone, as the page restores its position.
+func (b *Browser) AwaitDrawn() {
+	b.t.Helper()
+	b.Eval("(window.drawn = document.hidden, requestAnimationFrame(() => requestAnimationFrame(() => (window.drawn = true))))")
+	b.AwaitTrue("window.drawn !== false")
 }
 
 // Type focuses an element and presses keys. Package kb names those that are not letters.

@@ -107,13 +107,41 @@ func (e *Env) ParseSandboxes(text string) []*v1.Sandbox {
 	return sandboxes
 }
 
-// AwaitWarning waits until `sandwatch status` has the text, however its lines are wrapped.
+// AwaitHealthy waits until `sandwatch status` succeeds, and returns what it says, on one line. One try may not: its probes have 2 seconds.
+func (e *Env) AwaitHealthy() (status string) {
+	e.t.Helper()
+	cluster.Eventually(e.t, "a healthy pipeline", func() error {
+		result := e.Run("status")
+		if status = unwrap(result.Stdout); result.Code != 0 {
+			return errors.New(result.Stdout + result.Stderr)
+		}
+		return nil
+	})
+	return status
+}
+
+// AwaitWarning waits until `sandwatch status` succeeds and has the text.
 func (e *Env) AwaitWarning(text string) {
 	e.t.Helper()
 	cluster.Eventually(e.t, "a warning", func() error {
-		if status := e.Output("status"); !strings.Contains(strings.Join(strings.Fields(status), " "), text) {
+		if status := e.AwaitHealthy(); !strings.Contains(status, text) {
 			return errors.New(status)
 		}
 		return nil
 	})
 }
+
+// AwaitSaid runs sandwatch until its stdout has the text, whatever the exit code, and returns that stdout.
+func (e *Env) AwaitSaid(text string, args ...string) string {
+	e.t.Helper()
+	var result Result
+	cluster.Eventually(e.t, fmt.Sprintf("sandwatch %v to say %q", args, text), func() error {
+		if result = e.Run(args...); !strings.Contains(unwrap(result.Stdout), text) {
+			return errors.New(result.Stdout + result.Stderr)
+		}
+		return nil
+	})
+	return result.Stdout
+}
+
+func unwrap(text string) string { return strings.Join(strings.Fields(text), " ") }

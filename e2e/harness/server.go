@@ -87,6 +87,7 @@ func (e *Env) withKubeconfig(args []string) []string {
 // Launch starts a server that was stopped or killed, on the same port and data.
 func (s *Server) Launch() {
 	s.env.t.Helper()
+	require.True(s.env.t, s.Process == nil || !s.Running(), "it still runs, and would answer in place of the new one")
 	s.Process = s.env.Spawn(s.env.Command(s.program, s.args...))
 }
 

@@ -74,6 +74,7 @@ func TestThePageCountsSearchesAndPagesAFleet(t *testing.T) {
 		page.Paste("[name=q]", "box-0")
 		page.Await(".pages", "of 100")
 		for _, back := range []string{"history.back()", "document.querySelector('.back').click()"} {
+			page.AwaitDrawn()
 			page.Eval("scrollTo(0, 700)")
 			page.Eval("document.querySelectorAll('.sandboxes a')[30].click()")
 			page.Await(".timeline", "Blocked")

@@ -77,6 +77,7 @@ func TestTheReportsLinksLeadToWhatTheySay(t *testing.T) {
 		page.For(t).Resize(360, 640)
 		page.Visit(report)
 		page.Await(".costs", "Network setup")
+		page.AwaitDrawn()
 		page.Eval("document.querySelector('[aria-label=Rows]').scrollIntoView({ block: 'center' })")
 		scroll := page.Eval("scrollY")
 		require.NotEqual(t, "0", scroll)

@@ -2,6 +2,7 @@ package notifier_test
 
 import (
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -63,7 +64,12 @@ func TestAnOldNoticeThatNoLongerHoldsIsTriedBeforeItIsGivenUp(t *testing.T) {
 	r.awaitFolded()
 	before := len(to.about("x"))
 	r.notifier(to.rule("platform", shortWait))
-	eventually(t, func(c *assert.CollectT) { assert.Greater(c, len(to.about("x")), before+1) })
-	calls := to.about("x")[before:]
-	assert.Equal(t, []string{"blocked", "cleared"}, []string{calls[0].kind, calls[1].kind})
+	eventually(t, func(c *assert.CollectT) {
+		var kinds []string
+		for _, call := range to.about("x")[before:] {
+			kinds = append(kinds, call.kind)
+		}
+		// It is tried until the notifier has loaded the statuses.
+		assert.Equal(c, []string{"blocked", "cleared"}, slices.Compact(kinds))
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"testing"
 	"time"
 
@@ -151,12 +152,14 @@ func TestAStaleStatusClearsNothingAndTellsNothing(t *testing.T) {
 	to.await("x", noMemory)
 	r.behind.Store("behind")
 	// A heartbeat without the gap counts for a few seconds, as another replica's would.
-	for probe := 0; ; probe++ {
-		name := fmt.Sprint("probe-", probe)
+	// One silent probe may only have a slow worker.
+	var probes []string
+	isTold := func(name string) bool { return len(to.about(name)) > 0 }
+	for len(probes) < 3 || slices.ContainsFunc(probes[len(probes)-3:], isTold) {
+		name := fmt.Sprint("probe-", len(probes))
+		probes = append(probes, name)
 		r.stuck("behind", name)
-		if r.settle(to); len(to.about(name)) == 0 {
-			break
-		}
+		r.settle(to)
 	}
 
 	s.pod.Ready()

@@ -4,12 +4,15 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	storev1 "github.com/sandwatch/sandwatch/schemas/sandwatch/store/v1"
 	"github.com/sandwatch/sandwatch/services/gateway"
+	"github.com/sandwatch/sandwatch/services/internal/bus"
 	"github.com/sandwatch/sandwatch/services/internal/bus/store"
 	"github.com/sandwatch/sandwatch/services/internal/testutil/bustest"
 	"github.com/sandwatch/sandwatch/services/internal/testutil/facttest"
@@ -33,9 +36,14 @@ func fatFleet(namespace string, count int) (stories []*facttest.Story) {
 	return stories
 }
 
+// dialWithSmallBuffers pings seldom, so that only the server ends the connection, and not a stall.
+func dialWithSmallBuffers(t *testing.T) *bus.Bus {
+	return bustest.Dial(t, bustest.Serve(t, smallBuffers), nats.PingInterval(time.Minute))
+}
+
 func TestALogOfLargeFactsIsRebuiltWithoutBeingDroppedAsASlowConsumer(t *testing.T) {
 	t.Parallel()
-	b, stories := bustest.Dial(t, bustest.Serve(t, smallBuffers)), fatFleet("team", 40)
+	b, stories := dialWithSmallBuffers(t), fatFleet("team", 40)
 	require.NoError(t, projector.Prepare(t.Context(), projector.Config{Bus: b}))
 	publish(t, b, stories...)
 
@@ -48,7 +56,7 @@ func TestALogOfLargeFactsIsRebuiltWithoutBeingDroppedAsASlowConsumer(t *testing.
 
 func TestAStoreOfLargeRecordsIsLoadedWithoutBeingDroppedAsASlowConsumer(t *testing.T) {
 	t.Parallel()
-	b := bustest.Dial(t, bustest.Serve(t, smallBuffers))
+	b := dialWithSmallBuffers(t)
 	require.NoError(t, projector.Prepare(t.Context(), projector.Config{Bus: b}))
 	bucket, err := b.Store.Active(t.Context())
 	require.NoError(t, err)
