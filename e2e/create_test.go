@@ -178,6 +178,8 @@ func TestATimeoutDeletesOnlyWithRollback(t *testing.T) {
 
 	rolledBack := env.Run(create("big", "--memory", "900Gi", "--timeout", "5s", "--rollback")...)
 	assert.Equal(t, 4, rolledBack.Code, rolledBack.Stderr)
+	assert.Equal(t, v1.Phase_PHASE_DELETED, env.Get("big").GetPhase(), "it waited for the rollback")
+	// A rollback does not wait for a create that is slow to be admitted.
 	awaitPodNames(t, env, nil)
 
 	left := env.Run(create("big", "--memory", "900Gi", "--timeout", "2s")...)
@@ -241,7 +243,6 @@ func TestWhatCannotBeCreatedOrDeletedIsRefusedInOneLine(t *testing.T) {
 	assert.Len(t, env.Pods(), 1)
 }
 
-// awaitPodNames waits until the namespace has exactly these pods.
 func podNames(env *harness.Env) (sorted []string) {
 	for _, pod := range env.Pods() {
 		sorted = append(sorted, pod.Name)
@@ -250,6 +251,7 @@ func podNames(env *harness.Env) (sorted []string) {
 	return sorted
 }
 
+// awaitPodNames waits until the namespace has exactly these pods.
 func awaitPodNames(t *testing.T, env *harness.Env, want []string) {
 	t.Helper()
 	cluster.Eventually(t, "exactly the right pods", func() error {

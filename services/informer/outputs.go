@@ -97,7 +97,7 @@ func (o *outputs) setPod(state *v1.Fact, deferred bool) {
 		switch {
 		case n >= 0 && old[n].FinishedAt.AsTime().Equal(failed.FinishedAt.AsTime()) && placeOf(old[n].subject) == placeOf(state):
 			run, old = old[n], slices.Concat(old[:n], old[n+1:])
-			run.Previous = failed.Previous
+			run.FailedRun = failed
 		case n >= 0 && old[n].progress == queuedToRead:
 			// The newer run takes over the older one's turn.
 			run, old = old[n], slices.Concat(old[:n], old[n+1:])

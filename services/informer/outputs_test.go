@@ -79,6 +79,11 @@ func TestTheOutputOfAContainerThatIsNeverRestartedMayBeStampedLate(t *testing.T)
 
 	require.NoError(t, err)
 	assert.Equal(t, "mine", output)
+
+	container := state.GetPod().GetContainers()[0]
+	container.LastState, container.State = container.GetState(), &v1.ContainerState{Phase: v1.ContainerPhase_CONTAINER_PHASE_RUNNING}
+	_, err = cluster.readOutput(t.Context(), newFailedRun(state, observe.FailedRuns(state)[0]))
+	assert.ErrorIs(t, err, errLogGone, "it was given a new image, so those lines are the next run's")
 }
 
 func TestAHugeLineLosesNoLastWordsAndLeaksNoSecret(t *testing.T) {

@@ -770,7 +770,7 @@ type PodState struct {
 	UsesStorage bool `protobuf:"varint,17,opt,name=uses_storage,json=usesStorage,proto3" json:"uses_storage,omitempty"`
 	// The memory limit of the pod as a whole, as a Kubernetes quantity.
 	MemoryLimit string `protobuf:"bytes,18,opt,name=memory_limit,json=memoryLimit,proto3" json:"memory_limit,omitempty"`
-	// When its deletion began, by the API server's clock. Only a controller's pod has it.
+	// When its deletion was asked for, by the API server's clock. The kubelet's final delete moves it. Only a controller's pod has it.
 	TerminatingSince *timestamppb.Timestamp `protobuf:"bytes,19,opt,name=terminating_since,json=terminatingSince,proto3" json:"terminating_since,omitempty"`
 	// Set if its profile names its controller as the sandbox.
 	Controller *PodController `protobuf:"bytes,40,opt,name=controller,proto3" json:"controller,omitempty"`

@@ -15,6 +15,9 @@ import (
 	"github.com/sandwatch/sandwatch/services/internal/history"
 )
 
+// workspaceCheckLimit is how long a note may hold up the answer.
+const workspaceCheckLimit = 5 * time.Second
+
 func (a *app) listCommand() *cobra.Command {
 	var (
 		deleted, watch             bool
@@ -86,6 +89,8 @@ func (a *app) noteNoSuchWorkspace(absent bool, filter *v1.Filter) {
 // checkWorkspace is noteNoSuchWorkspace for answers that do not say. A failed list only means that there is no note.
 func (a *app) checkWorkspace(ctx context.Context, gateway *client.Client) {
 	if filter := a.filter(); filter.GetWorkspace() != "" {
+		ctx, cancel := context.WithTimeout(ctx, workspaceCheckLimit)
+		defer cancel()
 		// Any one name keeps the list short.
 		filter.Name = "any"
 		list, _ := gateway.List(ctx, filter)

@@ -2,6 +2,7 @@ package observe
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -56,7 +57,9 @@ func FailedRuns(fact *v1.Fact) []FailedRun {
 		keepsRunning := container.GetRestartPolicy() == "Always" ||
 			container.GetRestartPolicy() == "" && pod.GetRestartPolicy() == "Always" && !container.GetInit()
 		if run.GetFinishedAt() != nil && (run.GetExitCode() != 0 || keepsRunning && pod.GetPhase() != "Succeeded") {
-			final := cmp.Or(container.GetRestartPolicy(), pod.GetRestartPolicy()) == "Never" && len(container.GetRestartRules()) == 0
+			// One container's rule can restart them all. A new image restarts it whatever the policy, which makes the run a previous one.
+			final := !previous && cmp.Or(container.GetRestartPolicy(), pod.GetRestartPolicy()) == "Never" &&
+				!slices.ContainsFunc(pod.GetContainers(), func(c *v1.Container) bool { return len(c.GetRestartRules()) > 0 })
 			runs = append(runs, FailedRun{container.GetName(), run.GetFinishedAt(), previous, final, RunsSandboxImage(fact, container)})
 		}
 	}
